@@ -1,0 +1,1 @@
+"""Chamfer average precision."""

@@ -1,0 +1,1 @@
+"""Frames in, local maps out, with no ROS."""

@@ -1,0 +1,38 @@
+"""What the mapper takes: one round of camera images and where the vehicle was."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mambamap_ros.geometry.camera import Camera
+from mambamap_ros.geometry.poses import Array, invert, relative
+
+Pixels = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class CameraImage:
+    camera: Camera
+    data: bytes | Pixels
+    """A JPEG or PNG file's bytes, or [height, width, 3] BGR pixels. JPEG is fastest: it is decoded at reduced size."""
+    stamp_ns: int | None = None
+    """When this camera fired, if not at the frame's stamp."""
+    ego_pose: Array | None = None
+    """Vehicle to world when this camera fired, if not the frame's pose."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    stamp_ns: int
+    images: Sequence[CameraImage]
+    ego_pose: Array
+    """Vehicle to world at `stamp_ns`, 4x4. The vehicle frame has x forward, y left, and its origin near the ground."""
+    frame_id: str = "base_link"
+    fixed_frame: str = "map"
+
+    def camera_from_vehicle(self, image: CameraImage) -> Array:
+        """From the vehicle at the frame's stamp to the camera at the moment when it fired."""
+        mounted = invert(image.camera.vehicle_from_camera)
+        return mounted if image.ego_pose is None else mounted @ relative(image.ego_pose, self.ego_pose)

@@ -1,0 +1,50 @@
+"""What the mapper gives: typed polylines around the vehicle."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.geometry.poses import Array
+
+DEFAULT_MIN_SCORE = 0.3
+
+
+class Label(str, Enum):
+    """In the order of the field's class indices."""
+
+    CROSSING = "crossing"
+    DIVIDER = "divider"
+    BOUNDARY = "boundary"
+
+
+@dataclass(frozen=True, eq=False)
+class MapElement:
+    id: int
+    """A model's elements never reuse an id. In ground truth, an element keeps its id from frame to frame."""
+    label: Label
+    score: float
+    points: Array
+    """[n, 2] metres, x forward and y left. A closed line repeats its first point at the end."""
+    sigma: Array = field(default_factory=lambda: np.empty((0, 2)))
+    """[n, 2] metres, or empty where the model gives no uncertainty."""
+    frames_tracked: int = 1
+
+    @property
+    def closed(self) -> bool:
+        return len(self.points) > 2 and bool((self.points[0] == self.points[-1]).all())
+
+
+@dataclass(frozen=True, eq=False)
+class LocalMap:
+    stamp_ns: int
+    frame_id: str
+    fixed_frame: str
+    ego_pose: Array
+    """Vehicle to world, 4x4."""
+    map_range: MapRange
+    cameras: tuple[str, ...]
+    memory_frames: int
+    """How many earlier frames were fused into this one."""
+    elements: list[MapElement]

@@ -1,0 +1,1 @@
+"""The MambaMap network and its files."""

@@ -1,0 +1,1 @@
+"""Bags and datasets, each read as a stream of frames."""

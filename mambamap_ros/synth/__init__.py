@@ -1,0 +1,1 @@
+"""Rendered drives on generated roads."""

@@ -1,0 +1,1 @@
+"""Matching, losses, sampling and the training loop."""
