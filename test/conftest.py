@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+
+# Set before any test imports ROS, and inherited by every process that a test starts.
+os.environ.update(
+    RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
+    FASTRTPS_DEFAULT_PROFILES_FILE=str(REPOSITORY / "dev" / "fastdds_loopback.xml"),
+    ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET",  # LOCALHOST would replace the profile's transports with looser ones.
+    ROS_DOMAIN_ID=str(1 + os.getpid() % 100),
+    HF_HUB_DISABLE_TELEMETRY="1",
+)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and reference figures beside the repository."""
+    folder = REPOSITORY.parent / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the real data in ../shared, which is not part of the repository")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    """A dataset root: two rendered drives of six frames, 400 pixels wide. Read it, do not change it."""
+    from mambamap_ros.synth.dataset import write_drives
+
+    root = tmp_path_factory.mktemp("rendered") / "drives"
+    write_drives(root, drives=2, frames=6, seed=7, width=400)
+    return root
