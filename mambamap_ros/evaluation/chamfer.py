@@ -1,0 +1,55 @@
+"""Chamfer distance between polylines, and a cheap lower bound that spares most pairs the real thing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mambamap_ros.geometry.poses import Array
+
+SAMPLES = 200
+_GROUPS = 10
+
+
+def sample_lines(lines: Sequence[Array]) -> Array:
+    """[lines, SAMPLES, 2], evenly spaced. Lays the lines end to end, so that one interpolation serves them all."""
+    counts = np.array([len(line) for line in lines])
+    last = np.cumsum(counts) - 1
+    points = np.concatenate(lines, dtype=np.float64) @ np.array([1, 1j])
+    along = np.concatenate([[0.0], np.cumsum(np.abs(np.diff(points)))])
+    wanted = np.linspace(along[last - counts + 1], along[last], SAMPLES, axis=1)
+    return np.interp(wanted.ravel(), along, points).view(np.float64).reshape(-1, SAMPLES, 2)
+
+
+def chamfer_distance(a: Array, b: Array) -> float:
+    """Mean distance from each line's samples to the other's nearest sample, averaged over the two directions."""
+    # |a - b|² as one matrix product: [a, |a|², 1] · [-2b, 1, |b|²]
+    left, right = np.ones((len(a), 4)), np.ones((4, len(b)))
+    left[:, :2], left[:, 2] = a, np.einsum("ij,ij->i", a, a)
+    right[:2], right[3] = -2 * b.T, np.einsum("ij,ij->i", b, b)
+    squared = left @ right
+    nearest = np.concatenate([squared.min(axis=0), squared.min(axis=1)])
+    # Rounding takes off the product's error, which would decide a distance that equals a threshold.
+    return round(float(np.sqrt(np.abs(nearest)).sum()) / len(nearest), 9)
+
+
+def lower_bounds(a: Array, b: Array) -> Array:
+    """[len(a), len(b)] distances that `chamfer_distance` cannot fall below, for two stacks of sampled lines."""
+    return (_distance_to_boxes(a, b).T + _distance_to_boxes(b, a)) / 2 - 1e-6
+
+
+def _distance_to_boxes(lines: Array, boxed: Array) -> Array:
+    """[len(boxed), len(lines)]: at most the mean distance from a line's samples to a boxed line.
+
+    A line is no nearer than a box around it. Distance to a box is convex, so a group of samples is on average no nearer
+    than its centroid.
+    """
+    group = SAMPLES // _GROUPS
+    centroids = np.full(group, 1 / group) @ lines.reshape(-1, group, 2)
+    chord = boxed[:, SAMPLES * 3 // 4] - boxed[:, SAMPLES // 4]
+    angle = np.arctan2(chord[:, 1], chord[:, 0])
+    axes = np.stack([np.cos(angle), np.sin(angle), -np.sin(angle), np.cos(angle)], axis=1).reshape(-1, 2, 2)
+    extent = axes @ boxed.transpose(0, 2, 1)
+    turned = axes @ centroids.T
+    outside = turned - turned.clip(extent.min(axis=2, keepdims=True), extent.max(axis=2, keepdims=True))
+    distances = np.sqrt(outside[:, 0] ** 2 + outside[:, 1] ** 2)
+    return np.asarray(distances.reshape(len(boxed), len(lines), _GROUPS).mean(axis=2))
