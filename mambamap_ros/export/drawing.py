@@ -1,0 +1,39 @@
+"""Smooth lines and text on BGR pixels."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from mambamap_ros.export.colours import RGB
+from mambamap_ros.geometry.poses import Array
+from mambamap_ros.mapper.frame import Pixels
+from mambamap_ros.mapper.local_map import Label
+
+Colour = tuple[int, int, int]
+
+BGR: dict[Label, Colour] = {label: (blue, green, red) for label, (red, green, blue) in RGB.items()}
+BACKGROUND = (26, 22, 20)
+TEXT = (225, 222, 220)
+
+_FRACTION_BITS = 4
+_FAR_PIXELS = 1e6  # Further out would overflow OpenCV's fixed point.
+_FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.45
+
+
+def blank(width: int, height: int, colour: Colour = BACKGROUND) -> Pixels:
+    return np.repeat(np.full((1, width, 3), colour, np.uint8), height, axis=0)
+
+
+def draw_lines(picture: Pixels, lines: Iterable[Array], colour: Colour, thickness: int) -> None:
+    """Each line is [n, 2] (column, row)."""
+    fixed = [(line.clip(-_FAR_PIXELS, _FAR_PIXELS) * 2**_FRACTION_BITS).round().astype(np.int32) for line in lines]
+    cv2.polylines(picture, fixed, False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def text_width(text: str) -> int:
+    return int(cv2.getTextSize(text, _FONT, _FONT_SCALE, 1)[0][0])
+
+
+def draw_text(picture: Pixels, text: str, left: int, baseline: int) -> None:
+    cv2.putText(picture, text, (left, baseline), _FONT, _FONT_SCALE, TEXT, 1, cv2.LINE_AA)
