@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.local_map import Label, LocalMap, MapElement
 
@@ -32,7 +31,7 @@ class _Line(BaseModel):
     ego_pose: tuple[_Row, _Row, _Row, _Row]
     elements: list[_Element]
     fixed_frame: str = "map"
-    range: _Pair | None = None
+    range: _Pair = (60.0, 30.0)
     cameras: tuple[str, ...] = ()
     memory_frames: int = 0
 
@@ -67,18 +66,18 @@ def rounded_metres(points: Array) -> list[list[float]]:
     return list(np.asarray(points, np.float64).round(4).tolist())
 
 
-def read(path: str | Path, default_range: MapRange = (60.0, 30.0)) -> Iterator[LocalMap]:
-    """The file's maps in order. `default_range` stands in where a line does not state its range."""
+def read(path: str | Path) -> Iterator[LocalMap]:
+    """The file's maps in order."""
     try:
         with Path(path).open(encoding="utf-8-sig") as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip():
-                    yield _parse(line, default_range, f"{path}, line {number}")
+                    yield _parse(line, f"{path}, line {number}")
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot read {path} ({error}); give a maps.jsonl that `mambamap run` wrote") from error
 
 
-def _parse(text: str, default_range: MapRange, where: str) -> LocalMap:
+def _parse(text: str, where: str) -> LocalMap:
     try:
         line = _Line.model_validate_json(text)
     except ValidationError as error:
@@ -94,7 +93,7 @@ def _parse(text: str, default_range: MapRange, where: str) -> LocalMap:
         frame_id=line.frame_id,
         fixed_frame=line.fixed_frame,
         ego_pose=np.array(line.ego_pose),
-        map_range=line.range or default_range,
+        map_range=line.range,
         cameras=line.cameras,
         memory_frames=line.memory_frames,
         elements=elements,

@@ -1,0 +1,91 @@
+"""Scores a mapper, or maps that were saved, on a dataset's scenes."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from mambamap_ros.errors import InputError
+from mambamap_ros.evaluation.average_precision import Evaluator, Result
+from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.mapper.frame import Frame
+from mambamap_ros.mapper.local_map import LocalMap, MapElement
+from mambamap_ros.sources.scene import Scene
+
+OnFrame = Callable[[str, Sequence[MapElement]], None]
+"""Is given each frame's token and predictions, once they are scored."""
+
+_log = logging.getLogger(__name__)
+
+
+class StreamMapper(Protocol):
+    """What evaluation needs of a `Mapper`, so that scoring a file imports no torch."""
+
+    @property
+    def map_range(self) -> MapRange: ...
+
+    def reset(self) -> None: ...
+
+    def step(self, frame: Frame) -> LocalMap: ...
+
+
+def evaluate_mapper(mapper: StreamMapper, scenes: Sequence[Scene], on_frame: OnFrame | None = None) -> Result:
+    """Feeds each scene whole and in order, from an empty memory. AP wants a mapper with `min_score=0`."""
+
+    def predict(scene: Scene) -> Iterator[list[MapElement]]:
+        mapper.reset()
+        for index, frame in enumerate(scene.frames()):
+            try:
+                yield mapper.step(frame).elements
+            except InputError as error:
+                raise InputError(f"{scene.name}, frame {index} ({scene.token(index)}): {error}") from error
+
+    return _evaluate(predict, scenes, mapper.map_range, on_frame)
+
+
+def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: OnFrame | None = None) -> Result:
+    """Maps are paired with frames by their stamps. A frame that has no map has no predictions."""
+    by_stamp: dict[int, list[LocalMap]] = defaultdict(list)
+    for local_map in maps:
+        by_stamp[local_map.stamp_ns].append(local_map)
+    ranges = {local_map.map_range for same_stamp in by_stamp.values() for local_map in same_stamp}
+    if len(ranges) != 1:
+        raise InputError(
+            f"the maps have the ranges {sorted(ranges)}; score each alone" if ranges else "no maps to score"
+        )
+    unmapped = 0
+
+    def predict(scene: Scene) -> Iterator[list[MapElement]]:
+        nonlocal unmapped
+        for frame in scene.frames():
+            # Drives whose clocks start alike share stamps: then the pose tells them apart, or failing that the order.
+            candidates = by_stamp[frame.stamp_ns]
+            gaps = [np.abs(candidate.ego_pose - frame.ego_pose).max() for candidate in candidates]
+            unmapped += not candidates
+            yield candidates.pop(int(np.argmin(gaps))).elements if candidates else []
+
+    result = _evaluate(predict, scenes, ranges.pop(), on_frame)
+    if unmapped == result.frames:
+        raise InputError("no map has the stamp of a frame of these scenes; make them by `mambamap run` on this dataset")
+    if unmapped:
+        _log.warning("%d of the %d frames have no map, and count as empty; see --scene", unmapped, result.frames)
+    return result
+
+
+def _evaluate(
+    predict: Callable[[Scene], Iterator[list[MapElement]]],
+    scenes: Sequence[Scene],
+    map_range: MapRange,
+    on_frame: OnFrame | None,
+) -> Result:
+    evaluator = Evaluator(map_range)
+    for scene in filter(len, scenes):
+        scene.ground_truth(0, map_range)  # A missing map should stop the run now, not an hour into it.
+    for scene in scenes:
+        for index, predicted in enumerate(predict(scene)):
+            evaluator.add(predicted, scene.ground_truth(index, map_range))
+            if on_frame:
+                on_frame(scene.token(index), predicted)
+    return evaluator.result()

@@ -1,0 +1,39 @@
+"""The result file that the evaluators of StreamMapNet and its successors read."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from mambamap_ros.atomic import replacing
+from mambamap_ros.errors import InputError
+from mambamap_ros.evaluation.scenes import OnFrame
+from mambamap_ros.export.jsonl import rounded_metres
+from mambamap_ros.mapper.local_map import Label, MapElement
+
+_META = {"use_camera": True, "use_lidar": False, "use_external": False, "output_format": "vector"}
+_CLASS_INDEX = {label: index for index, label in enumerate(Label)}
+
+
+@contextmanager
+def writing_submission(path: Path) -> Iterator[OnFrame]:
+    """Gives a function that adds one frame. The file appears once the block has ended without an error."""
+    separator = ""
+
+    def add(token: str, elements: Sequence[MapElement]) -> None:
+        nonlocal separator
+        frame = {
+            "vectors": [rounded_metres(element.points) for element in elements],
+            "scores": [float(element.score) for element in elements],
+            "labels": [_CLASS_INDEX[element.label] for element in elements],
+        }
+        file.write(f"{separator}\n{json.dumps(token)}:{json.dumps(frame, separators=(',', ':'))}".encode())
+        separator = ","
+
+    try:
+        with replacing(path) as file:
+            file.write(f'{{"meta":{json.dumps(_META)},"results":{{'.encode())
+            yield add
+            file.write(b"\n}}\n")
+    except OSError as error:
+        raise InputError(f"cannot write the submission {path} ({error}); choose another file") from error

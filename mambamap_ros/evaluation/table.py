@@ -1,0 +1,24 @@
+"""A result as a table for the terminal."""
+
+from rich import box
+from rich.table import Table
+
+from mambamap_ros.evaluation.average_precision import THRESHOLDS, Result
+
+
+def result_table(result: Result) -> Table:
+    (length, width), thresholds = result.map_range, THRESHOLDS[result.map_range]
+    table = Table(
+        "class", title=f"Chamfer AP in percent: {result.frames} frames, {length:g}x{width:g} m", box=box.SIMPLE
+    )
+    for heading in ("true", "predicted", *(f"{threshold:.1f} m" for threshold in thresholds), "AP"):
+        table.add_column(heading, justify="right")
+    for label, by_threshold in result.ap.items():
+        counts = (result.truth_counts[label], result.prediction_counts[label])
+        aps = (*by_threshold.values(), result.class_ap[label])
+        table.add_row(label.value, *map(str, counts), *(f"{ap:.1f}" for ap in aps))
+    table.add_section()
+    table.add_row("mAP", *[""] * (2 + len(thresholds)), f"{result.mean_ap:.1f}", style="bold")
+    if absent := [label.value for label, count in result.truth_counts.items() if not count]:
+        table.caption = f"No true {' or '.join(absent)}: that scores 0 and still counts."
+    return table
