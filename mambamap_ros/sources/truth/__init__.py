@@ -1,0 +1,1 @@
+"""Ground truth cut from a dataset's vector map, by the rules of StreamMapNet's benchmark."""
