@@ -3,6 +3,10 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import shapely
+from scipy.optimize import linear_sum_assignment
+
 from mambamap_ros.mapper.local_map import Label
 
 CLASSES = {"ped_crossing": Label.CROSSING, "divider": Label.DIVIDER, "boundary": Label.BOUNDARY}
@@ -10,3 +14,16 @@ CLASSES = {"ped_crossing": Label.CROSSING, "divider": Label.DIVIDER, "boundary":
 
 def load(name):
     return json.loads((Path(__file__).parent / "fixtures" / f"{name}.json").read_text())
+
+
+def assert_same_lines(found, expected):
+    """`found` by label, `expected` by class name. Order, direction and where a ring starts may differ."""
+    for kind, label in CLASSES.items():
+        assert len(found[label]) == len(expected[kind]), kind
+        ours, theirs = (np.array([shapely.LineString(x) for x in lines]) for lines in (found[label], expected[kind]))
+        distances = shapely.hausdorff_distance(ours[:, None], theirs, densify=0.25) if len(ours) else np.zeros((0, 0))
+        assert (distances[linear_sum_assignment(distances)] < 1e-3).all(), kind
+
+
+def lines_by_label(elements):
+    return {label: [element.points for element in elements if element.label == label] for label in Label}

@@ -21,7 +21,7 @@ def read_split(split: str) -> list[str]:
     try:
         content = parsers.get(path.suffix.lower(), _text_list)(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, SyntaxError) as error:
-        raise InputError(f"cannot read the split {path} ({error}); save it as UTF-8, with a name a line") from error
+        raise InputError(f"cannot read the split {path} ({error}); correct it, and save it as UTF-8") from error
     if isinstance(content, dict):
         if list_name not in content:
             raise InputError(f"say which list of {path} to use, as {path}:NAME; it has {', '.join(content) or 'none'}")
