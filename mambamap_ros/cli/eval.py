@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mambamap_ros.cli.console import progress_bar
 from mambamap_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ def evaluate(
     split: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="An official split, such as val, or a file of scene names.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A model file, or a shipped model's name.")] = None,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By default CUDA where there is one.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model file, or a shipped model's name. Default: small.")] = None,
+    device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. Default: CUDA where there is one.")] = None,
     maps: Annotated[Path | None, typer.Option(help="Score this maps.jsonl instead of running a model.")] = None,
     submission: Annotated[
         Path | None, typer.Option(help="Also write the predictions here, in the field's submission format.")
@@ -30,7 +31,6 @@ def evaluate(
 ) -> None:
     """Score a model on a dataset: Chamfer AP for each class and threshold."""
     from rich.console import Console
-    from rich.progress import Progress
 
     from mambamap_ros.evaluation.scenes import evaluate_mapper, evaluate_maps
     from mambamap_ros.evaluation.submission import writing_submission
@@ -44,9 +44,7 @@ def evaluate(
         raise InputError(f"--submission takes the name of a .json file to write, not {submission}")
     scenes = open_dataset(dataset, scene or (), split)
 
-    stderr = Console(stderr=True)
-    progress = Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
-    with progress, writing_submission(submission) if submission else nullcontext() as submit:
+    with progress_bar() as progress, writing_submission(submission) if submission else nullcontext() as submit:
         task = progress.add_task("Scoring", total=sum(map(len, scenes)))
 
         def on_frame(token: str, elements: Sequence["MapElement"]) -> None:

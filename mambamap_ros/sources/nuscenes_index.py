@@ -14,6 +14,7 @@ from mambamap_ros.sources.indexed_scene import index_dtype, reading
 CAMERAS = ("CAM_FRONT", "CAM_FRONT_RIGHT", "CAM_FRONT_LEFT", "CAM_BACK", "CAM_BACK_LEFT", "CAM_BACK_RIGHT")
 _TABLES = ("scene", "log", "sample", "sensor", "calibrated_sensor", "sample_data", "ego_pose")
 _KEY_SENSOR = "LIDAR_TOP"
+_SLOW_TO_PARSE_BYTES = 100_000_000
 
 Record = dict[str, Any]
 _log = logging.getLogger(__name__)
@@ -33,7 +34,8 @@ def _read(path: Path, keep: Callable[[Record], bool] = lambda record: True) -> d
 
 
 def _build(tables: Path) -> np.ndarray:
-    _log.info("Indexing %s, which is done once", tables)
+    if (tables / "sample_data.json").stat().st_size > _SLOW_TO_PARSE_BYTES:
+        _log.warning("Indexing %s. This is done once, and may take a minute", tables)
     scenes, logs, samples, sensors, calibrations = (_read(tables / f"{table}.json") for table in _TABLES[:5])
     channels = {token: sensors[record["sensor_token"]]["channel"] for token, record in calibrations.items()}
     used = {token for token, channel in channels.items() if channel in (*CAMERAS, _KEY_SENSOR)}

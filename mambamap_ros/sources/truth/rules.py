@@ -48,7 +48,7 @@ def boundaries(clipped_areas: Sequence[BaseGeometry], map_range: MapRange) -> li
     inner = range_box(map_range, _BOUNDARY_MARGIN)
     areas = [shapely.geometry.polygon.orient(a, -1) for a in parts(shapely.union_all(clipped_areas), shapely.Polygon)]
     rings = [area.exterior for area in areas] + [hole for area in areas for hole in area.interiors]
-    return [line for ring in rings for line in _joined(parts(ring.intersection(inner), shapely.LineString))]
+    return [line for ring in rings for line in joined(parts(ring.intersection(inner), shapely.LineString))]
 
 
 def crossing_outline(polygon: shapely.Polygon, box: shapely.Polygon) -> Array | None:
@@ -58,13 +58,13 @@ def crossing_outline(polygon: shapely.Polygon, box: shapely.Polygon) -> Array | 
     pieces = parts(clipped, shapely.LineString)
     if not pieces:
         return None
-    points = np.concatenate(points_of(_joined(pieces)))
+    points = np.concatenate(points_of(joined(pieces)))
     if isinstance(clipped, shapely.LineString) or np.allclose(points[0], points[-1], atol=1e-3):
         return points
     return np.concatenate([points, points[:1]])
 
 
-def _joined(pieces: list[BaseGeometry]) -> list[BaseGeometry]:
+def joined(pieces: list[BaseGeometry]) -> list[BaseGeometry]:
     return (
         pieces if len(pieces) < 2 else parts(shapely.line_merge(shapely.multilinestrings(pieces)), shapely.LineString)
     )
