@@ -1,0 +1,28 @@
+"""How ROS topics become frames. The same settings serve a bag and the node."""
+
+from pydantic import ConfigDict, Field
+
+from mambamap_ros.settings import Settings
+
+
+class StreamSettings(Settings):
+    model_config = ConfigDict(strict=True)
+
+    image_topics: list[str] = Field(
+        default=[], description="Image or CompressedImage topics. Empty: one for each camera_info topic."
+    )
+    camera_info_topics: list[str] = Field(
+        default=[], description="One for each of image_topics. Empty: the camera_info beside each image topic."
+    )
+    vehicle_frame: str = Field(
+        default="base_link", min_length=1, description="The maps' frame: x forward, y left, origin near the ground."
+    )
+    fixed_frame: str = Field(
+        default="", description="The frame in which the memory is kept. Empty: the first of odom, map and world in TF."
+    )
+    sync_window: float = Field(
+        default=0.05, ge=0, le=1, description="Seconds from the first to the last image of one round, at most."
+    )
+    tf_timeout: float = Field(
+        default=1.0, ge=0, le=20, description="Seconds that a round waits for late transforms and calibration."
+    )

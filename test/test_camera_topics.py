@@ -1,0 +1,53 @@
+import pytest
+
+from mambamap_ros import InputError
+from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, find_cameras
+from mambamap_ros.sources.stream_settings import StreamSettings
+
+TOPICS = {
+    "/CAM_FRONT/image_rect_compressed": COMPRESSED_IMAGE,
+    "/CAM_FRONT/camera_info": CAMERA_INFO,
+    "/sensing/camera0/image_raw": IMAGE,
+    "/sensing/camera0/image_rect_color": IMAGE,
+    "/sensing/camera0/image_rect_color/compressed": COMPRESSED_IMAGE,
+    "/sensing/camera0/camera_info": CAMERA_INFO,
+    "/direct/image_raw": IMAGE,
+    "/direct/camera_info": CAMERA_INFO,
+    "/zed/depth/image_rect_raw": IMAGE,
+    "/zed/depth/camera_info": CAMERA_INFO,
+    "/chatter": "std_msgs/msg/String",
+}
+
+
+def test_one_image_topic_is_found_for_each_camera():
+    assert [(c.name, c.image, c.rectified) for c in find_cameras(TOPICS, StreamSettings(), pytest.fail)] == [
+        ("CAM_FRONT", "/CAM_FRONT/image_rect_compressed", True),
+        ("direct", "/direct/image_raw", False),
+        ("sensing/camera0", "/sensing/camera0/image_rect_color/compressed", True),
+    ]
+
+
+def test_half_a_camera_is_reported():
+    warnings = []
+    topics = {**TOPICS, "/left/image": IMAGE, "/right/camera_info": CAMERA_INFO}
+    assert len(find_cameras(topics, StreamSettings(), warnings.append)) == 3
+    assert "no calibration for /left/image" in warnings[0] and "no image topic beside /right/" in warnings[1]
+
+
+def test_settings_override():
+    settings = StreamSettings(image_topics=["direct/image_raw"], camera_info_topics=["/CAM_FRONT/camera_info"])
+    (camera,) = find_cameras(TOPICS, settings, pytest.fail)
+    assert (camera.image, camera.info) == ("/direct/image_raw", "/CAM_FRONT/camera_info")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"image_topics": ["/chatter"]}, "no image topic /chatter; the image topics are: /CAM_FRONT"),
+        ({"image_topics": ["/direct/image_raw"], "camera_info_topics": ["/x"]}, "no CameraInfo topic /x"),
+        ({"camera_info_topics": ["/direct/camera_info"]}, "1 camera_info_topics for 0 image_topics"),
+    ],
+)
+def test_wrong_settings_are_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        find_cameras(TOPICS, StreamSettings(**settings), pytest.fail)
