@@ -1,18 +1,18 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(REPOSITORY))  # For `dev`, which is not installed.
 
-# Set before any test imports ROS, and inherited by every process that a test starts.
-os.environ.update(
-    RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
-    FASTRTPS_DEFAULT_PROFILES_FILE=str(REPOSITORY / "dev" / "fastdds_loopback.xml"),
-    ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET",  # LOCALHOST would replace the profile's transports with looser ones.
-    ROS_DOMAIN_ID=str(1 + os.getpid() % 100),
-    HF_HUB_DISABLE_TELEMETRY="1",
-)
+
+def pytest_configure():
+    """Runs before any test imports ROS. Every process that a test starts inherits this environment."""
+    from dev.loopback import ENVIRONMENT
+
+    os.environ.update(ENVIRONMENT, HF_HUB_DISABLE_TELEMETRY="1")
 
 
 @pytest.fixture(scope="session")

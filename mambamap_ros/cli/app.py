@@ -1,0 +1,37 @@
+"""`mambamap`"""
+
+import sys
+
+import typer
+
+from mambamap_ros.cli.console import fail
+from mambamap_ros.cli.convert import convert
+from mambamap_ros.cli.eval import evaluate
+from mambamap_ros.cli.import_streammapnet import import_streammapnet
+from mambamap_ros.cli.replay import replay
+from mambamap_ros.cli.run import run
+from mambamap_ros.cli.synth import synth
+from mambamap_ros.cli.train import train
+from mambamap_ros.errors import InputError
+
+app = typer.Typer(
+    help="MambaMap: online vector maps from surround cameras.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+app.command("eval")(evaluate)
+app.command()(train)
+app.command()(convert)
+app.command()(synth)
+app.command()(replay)
+app.command("import-streammapnet")(import_streammapnet)
+
+
+def main() -> None:
+    try:
+        app(prog_name="mambamap")
+    except (InputError, OSError) as error:
+        fail(str(error))
+        sys.exit(1)

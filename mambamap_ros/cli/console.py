@@ -1,0 +1,20 @@
+"""Messages and progress go to standard error, which leaves standard output for results."""
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def warn(message: str) -> None:
+    _console.print(f"warning: {message}", style="yellow", soft_wrap=True)
+
+
+def fail(message: str) -> None:
+    _console.print(f"error: {message}", style="red", soft_wrap=True)
+
+
+def progress_bar() -> Progress:
+    """Shown on a terminal only."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal)

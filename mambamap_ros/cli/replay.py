@@ -1,0 +1,26 @@
+"""`mambamap replay`"""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from mambamap_ros.cli.console import warn
+from mambamap_ros.errors import InputError
+
+
+def replay(
+    bag: Annotated[Path, Argument(help="A ROS 2 or ROS 1 bag.")],
+    rate: Annotated[float, Option(min=0.001, help="How many times faster than it was recorded.")] = 1.0,
+    loop: Annotated[bool, Option("--loop", help="Start over at the end.")] = False,
+    wait: Annotated[float, Option(min=0, help="Seconds to wait for subscribers to the cameras, at most.")] = 15.0,
+) -> None:
+    """Publish a bag on ROS 2."""
+    if find_spec("rclpy") is None:
+        raise InputError("replay needs ROS 2: source one, or run `make setup` and `. .venv/bin/activate`")
+    from mambamap_ros.ros.replay import play
+    from mambamap_ros.sources.bag import Bag
+
+    with Bag(bag) as opened:
+        play(opened, rate, loop, wait, warn)

@@ -1,0 +1,5 @@
+"""`python -m mambamap_ros.ros --ros-args ...`"""
+
+from mambamap_ros.ros.main import main
+
+main()

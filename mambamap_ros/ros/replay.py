@@ -1,0 +1,80 @@
+"""Publishes a bag, ROS 1 or ROS 2, at the pace at which it was recorded."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import rclpy
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from mambamap_ros.errors import InputError
+from mambamap_ros.sources.bag import Bag
+from mambamap_ros.sources.camera_topics import find_cameras
+from mambamap_ros.sources.stamps import SECOND
+from mambamap_ros.sources.stream_settings import StreamSettings
+from mambamap_ros.sources.transforms import TF_TOPIC
+
+_LOOP_PAUSE_S = 0.5
+
+
+def play(bag: Bag, rate: float, loop: bool, wait: float, warn: Callable[[str], None]) -> None:
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node = Node("mambamap_replay")
+    try:
+        publishers = _advertise(node, bag, warn)
+        if unheard := _await_subscribers(bag, publishers, wait):
+            warn(f"playing although nothing subscribes to {', '.join(unheard)}")
+        _publish(bag, publishers, rate)
+        while loop:
+            time.sleep(_LOOP_PAUSE_S)
+            _publish(bag, publishers, rate)
+        for publisher in publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=2))
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+def _advertise(node: Node, bag: Bag, warn: Callable[[str], None]) -> dict[str, Any]:
+    """Reliable publishers, which suit every subscriber."""
+    publishers = {}
+    for topic, kind in bag.types.items():
+        package, _, name = kind.rpartition("/")
+        try:
+            message_class = getattr(import_module(package.replace("/", ".")), name)
+        except (ImportError, AttributeError):
+            warn(f"leaving out {topic}: its type {kind} is not installed")
+            continue
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if topic in bag.latched else DurabilityPolicy.VOLATILE
+        depth = 1000 if topic == TF_TOPIC else 100 if topic in bag.latched else 20
+        publishers[topic] = node.create_publisher(message_class, topic, QoSProfile(depth=depth, durability=durability))
+    if not publishers:
+        raise InputError(f"{bag.path} has no messages of an installed type")
+    return publishers
+
+
+def _await_subscribers(bag: Bag, publishers: dict[str, Any], wait: float) -> list[str]:
+    """Waits until the topics that the node needs are heard, and returns those that are not."""
+    needed = [TF_TOPIC] if TF_TOPIC in publishers else []
+    with suppress(InputError):  # A bag without cameras can still be played.
+        for camera in find_cameras(bag.types, StreamSettings(), warn=lambda _: None):
+            needed += [camera.image, camera.info]
+    deadline = time.monotonic() + wait
+    while unheard := [topic for topic in needed if not publishers[topic].get_subscription_count()]:
+        if time.monotonic() >= deadline:
+            break
+        time.sleep(0.05)
+    return unheard
+
+
+def _publish(bag: Bag, publishers: dict[str, Any], rate: float) -> None:
+    start = None
+    for topic, time_ns, data in bag.serialized(publishers):
+        start = start or (time.monotonic(), time_ns)
+        time.sleep(max(0.0, start[0] + (time_ns - start[1]) / SECOND / rate - time.monotonic()))
+        publishers[topic].publish(data)
