@@ -1,0 +1,91 @@
+"""Everything about a model but its weights. The defaults are the paper's."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from mambamap_ros.settings import Settings
+
+DEFORMABLE_RESNET = "deformable-resnet50"
+
+
+class ImageConfig(Settings):
+    size: tuple[PositiveInt, PositiveInt] = (480, 800)
+    """Height and width of the network's input."""
+    fit: Literal["stretch", "horizon"] = "stretch"
+    """`stretch` squeezes in the whole image. `horizon` scales it to the width and keeps the rows that show ground."""
+    channel_order: Literal["bgr", "rgb"] = "bgr"
+    mean: tuple[float, float, float] = (103.53, 116.28, 123.675)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
+    headings_deg: tuple[float, ...] = Field((0, -55, 55, 180, 110, -110), min_length=1)
+    """Where the camera of each learned camera embedding points, to the left of straight ahead."""
+    own_poses: bool = True
+    """Project each image from where the vehicle was when that camera fired."""
+
+
+class BackboneConfig(Settings):
+    name: str = Field(DEFORMABLE_RESNET, pattern=r"^[\w.-]+$")
+    """Or a timm architecture. The pattern keeps out hub and folder references, which timm would follow."""
+    resnet_width: PositiveInt = 64
+    strides: tuple[Literal[4, 8, 16, 32], ...] = Field((8, 16, 32), min_length=1)
+
+
+class BevConfig(Settings):
+    grid: tuple[PositiveInt, PositiveInt] = (50, 100)
+    """Rows (left to right) and columns (back to front)."""
+    channels: PositiveInt = 256
+    heads: PositiveInt = 8
+    pillar_heights: tuple[float, ...] = Field((-2.5, -1 / 6, 13 / 6, 4.5), min_length=1)
+    samples_per_height: PositiveInt = 2
+
+
+class DecoderConfig(Settings):
+    width: PositiveInt = 512
+    queries: PositiveInt = 100
+    points: int = Field(20, ge=3)
+    layers: PositiveInt = 6
+    heads: PositiveInt = 8
+
+
+class FusionConfig(Settings):
+    bev: Literal["mamba", "recurrent", "off"] = "mamba"
+    instance: Literal["mamba", "propagate", "off"] = "mamba"
+    """`recurrent` and `propagate` are StreamMapNet's."""
+    memory_size: PositiveInt = 4
+    rate_hz: PositiveFloat = 2.0
+    """The frame rate in training, at which frames are admitted to memory."""
+    standstill_m: NonNegativeFloat = 0.0
+    """Until the vehicle has moved this far, a frame replaces the newest in memory instead of pushing out the oldest."""
+    bev_kernel: Literal[1, 3, 5, 7] = 3
+    bev_scan: Literal["single", "horizontal", "vertical", "all"] = "all"
+    instance_scan: Literal["spatial", "temporal", "both"] = "both"
+    matching: Literal["l2", "cosine", "chamfer"] = "l2"
+    layer: Literal["dss", "s4", "mamba", "mamba2"] = "dss"
+    states: PositiveInt = 64
+    alpha: PositiveFloat = 0.5
+    beta: PositiveFloat = 4.0
+
+
+class ModelConfig(Settings):
+    map_range: tuple[PositiveFloat, PositiveFloat] = (60.0, 30.0)
+    origin_height: float = 0.0
+    """How far above the road the vehicle frame was in training. Frames have theirs on the road."""
+    classes: tuple[Literal["crossing"], Literal["divider"], Literal["boundary"]] = ("crossing", "divider", "boundary")
+    images: ImageConfig = ImageConfig()
+    backbone: BackboneConfig = BackboneConfig()
+    bev: BevConfig = BevConfig()
+    decoder: DecoderConfig = DecoderConfig()
+    fusion: FusionConfig = FusionConfig()
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _sizes_divide(self) -> "ModelConfig":
+        if self.bev.channels % self.bev.heads or self.bev.channels % 2:
+            raise ValueError("bev.channels must be even and a multiple of bev.heads")
+        if self.decoder.width % self.decoder.heads or self.decoder.width % 2:
+            raise ValueError("decoder.width must be even and a multiple of decoder.heads")
+        if list(self.backbone.strides) != sorted(set(self.backbone.strides)):
+            raise ValueError("backbone.strides must rise")
+        if self.fusion.instance == "propagate" and self.decoder.layers < 2:
+            raise ValueError("fusion.instance: propagate needs two decoder.layers or more")
+        return self

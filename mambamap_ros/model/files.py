@@ -1,0 +1,77 @@
+"""Model files: one safetensors file whose metadata holds the format version and the `ModelConfig`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from mambamap_ros.atomic import replacing
+from mambamap_ros.errors import InputError
+from mambamap_ros.model.config import ModelConfig
+from mambamap_ros.model.network import Network
+from mambamap_ros.resources import shipped
+
+FORMAT_VERSION = "1"
+_WHERE_MODELS_COME_FROM = "Use a file written by `mambamap train` or `mambamap import-streammapnet`"
+
+
+def find_model(model: str | Path | None) -> Path:
+    """A path, or the name of a shipped model. The default is `small`."""
+    named = shipped("models") / f"{model or 'small'}.safetensors"
+    return named if not model or (named.parent == shipped("models") and named.is_file()) else Path(model).expanduser()
+
+
+def save_model(network: Network, path: Path) -> None:
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    metadata = {"mambamap_format": FORMAT_VERSION, "config": network.config.model_dump_json()}
+    with replacing(path) as file:
+        file.write(save(tensors, metadata))
+
+
+def load_model(path: Path) -> Network:
+    """On the CPU. Every weight comes from the file, or it is refused."""
+    if not path.is_file():
+        raise InputError(f"there is no model file at {path}. {_WHERE_MODELS_COME_FROM}, or the default model")
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            if "mambamap_format" not in metadata:
+                raise InputError(f"{path} holds the weights of some other network. {_WHERE_MODELS_COME_FROM}")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise InputError(f"{path} is cut short or is not a model file ({error}). {_WHERE_MODELS_COME_FROM}") from None
+    if metadata["mambamap_format"] != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has model format {metadata['mambamap_format']} and this release reads {FORMAT_VERSION}; "
+            "upgrade mambamap_ros"
+        )
+    network = Network(ModelConfig.checked(metadata.get("config", ""), path))
+    if problems := mismatches(tensors, {name: t.shape for name, t in network.state_dict().items()}):
+        raise InputError(
+            f"{path} does not match the architecture that it describes: {problems}. {_WHERE_MODELS_COME_FROM}"
+        )
+    network.load_state_dict(tensors)
+    return network
+
+
+def mismatches(tensors: Mapping[str, Tensor], shapes: Mapping[str, torch.Size]) -> str:
+    """What keeps `tensors` from being exactly the weights that `shapes` lists. Empty if nothing does."""
+    shared = [name for name in shapes if name in tensors]
+    problems = {
+        "missing": [name for name in shapes if name not in tensors],
+        "unexpected": [name for name in tensors if name not in shapes],
+        "wrong shape": [
+            f"{name} is {list(tensors[name].shape)}, not {list(shapes[name])}"
+            for name in shared
+            if tensors[name].shape != shapes[name]
+        ],
+        "not finite": [name for name in shared if not tensors[name].isfinite().all()],
+    }
+    return "; ".join(
+        f"{kind}: {', '.join(names[:3])}" + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        for kind, names in problems.items()
+        if names
+    )

@@ -1,0 +1,55 @@
+"""Backbone and feature pyramid."""
+
+from collections import OrderedDict
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mambamap_ros.errors import InputError
+from mambamap_ros.model.config import DEFORMABLE_RESNET, BackboneConfig
+from mambamap_ros.model.resnet import DeformableResNet
+
+
+def build_backbone(config: BackboneConfig, pretrained: bool = False) -> tuple[nn.Module, list[int]]:
+    """The backbone and the channels of its levels. `pretrained` downloads a timm model's weights."""
+    if config.name == DEFORMABLE_RESNET:
+        resnet = DeformableResNet(config.resnet_width, config.strides)
+        return resnet, resnet.channels
+
+    import timm  # Slow to import, and the ResNet does without it.
+
+    if not timm.is_model(config.name):
+        raise InputError(
+            f"backbone {config.name!r} is neither {DEFORMABLE_RESNET!r} nor a model of timm {timm.__version__}"
+        )
+    try:
+        offered = timm.create_model(config.name, features_only=True).feature_info.reduction()  # type: ignore
+        levels = [offered.index(stride) for stride in config.strides]
+    except (RuntimeError, ValueError):
+        raise InputError(f"backbone {config.name!r} has no feature maps at strides {config.strides}") from None
+    # Unlike some architectures' own feature classes, this one drops the stages after the last level.
+    backbone = timm.create_model(
+        config.name, pretrained=pretrained, features_only=True, out_indices=levels, feature_cls="getter"
+    )
+    return backbone, backbone.feature_info.channels()  # type: ignore
+
+
+def _conv_norm(inputs: int, outputs: int, size: int) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False)
+    nn.init.xavier_uniform_(conv.weight)
+    return nn.Sequential(OrderedDict(conv=conv, bn=nn.BatchNorm2d(outputs)))
+
+
+class ImageEncoder(nn.Module):
+    def __init__(self, config: BackboneConfig, channels: int) -> None:
+        super().__init__()
+        self.backbone, widths = build_backbone(config)
+        self.lateral = nn.ModuleList(_conv_norm(width, channels, 1) for width in widths)
+        self.smooth = nn.ModuleList(_conv_norm(channels, channels, 3) for _ in widths)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """[n, 3, height, width] -> [n, C, h, w] for each stride, finest first."""
+        levels = [lateral(level) for lateral, level in zip(self.lateral, self.backbone(images), strict=True)]
+        for finer in reversed(range(len(levels) - 1)):
+            levels[finer] = levels[finer] + F.interpolate(levels[finer + 1], size=levels[finer].shape[-2:])
+        return [smooth(level) for smooth, level in zip(self.smooth, levels, strict=True)]

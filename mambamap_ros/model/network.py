@@ -1,0 +1,76 @@
+"""MambaMap, as in the paper's figure 2."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mambamap_ros.model.bev_encoder import BevEncoder
+from mambamap_ros.model.bev_fusion import BevFusion
+from mambamap_ros.model.config import ModelConfig
+from mambamap_ros.model.decoder import Decoder, Prediction
+from mambamap_ros.model.image_encoder import ImageEncoder
+from mambamap_ros.model.instance_fusion import InstanceFusion, match
+from mambamap_ros.model.memory import Memory, MemoryBank, State, recall
+from mambamap_ros.model.sightlines import Sightlines
+from mambamap_ros.model.streaming import Carried, QueryPropagation, RecurrentBevFusion
+
+_BEV_FUSIONS = {"mamba": BevFusion, "recurrent": RecurrentBevFusion}
+
+
+class Output(NamedTuple):
+    state: State
+    """The answer, which is also what the memory keeps."""
+    predictions: list[Prediction]
+    """All that training supervises: each decoder layer's, then the fused queries'."""
+    carried: Carried | None
+
+
+class Network(nn.Module):
+    """Every step but `match` is a pure function of tensors with static shapes."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config, fusion = config, config.fusion
+        self.image_encoder = ImageEncoder(config.backbone, config.bev.channels)
+        self.bev_encoder = BevEncoder(config)
+        self.bev_fusion = None if fusion.bev == "off" else _BEV_FUSIONS[fusion.bev](config)
+        self.decoder = Decoder(config)
+        self.propagation = QueryPropagation(config) if fusion.instance == "propagate" else None
+        self.instance_fusion = InstanceFusion(config) if fusion.instance == "mamba" else None
+
+    def forward(self, images: Tensor, sight: Sightlines, memory: Memory) -> Output:
+        """`images` is [B, N, 3, height, width], normalised."""
+        return self.decode(self.encode(images, sight, memory), memory)
+
+    def encode(self, images: Tensor, sight: Sightlines, memory: Memory) -> Tensor:
+        """The refined BEV, [B, C, H, W]."""
+        bev: Tensor = self.bev_encoder(self.image_encoder(images.flatten(0, 1)), sight)
+        return bev if self.bev_fusion is None else self.bev_fusion(bev, memory)
+
+    def decode(self, bev: Tensor, memory: Memory) -> Output:
+        carried = None if self.propagation is None else self.propagation(memory)
+        queries, predictions = self.decoder(bev, carried)
+        if self.instance_fusion is not None:
+            order = match(self.instance_fusion.costs(queries, predictions[-1].points, memory))
+            queries = self.instance_fusion(queries, memory, order)
+            predictions.append(self.decoder.heads(queries))
+        return Output(State(bev, queries, *predictions[-1]), predictions, carried)
+
+    @property
+    def device(self) -> torch.device:
+        return self.decoder.queries.device
+
+    def empty_state(self) -> State:
+        bev, decoder = self.config.bev, self.config.decoder
+        shapes = [
+            (bev.channels, *bev.grid),
+            (decoder.queries, decoder.width),
+            (decoder.queries, decoder.points, 2),
+            (decoder.queries, len(self.config.classes)),
+        ]
+        return State(*(torch.zeros((), device=self.device).expand(shape) for shape in shapes))
+
+    def recall(self, banks: Sequence[MemoryBank]) -> Memory:
+        return recall(banks, self.empty_state(), self.config.fusion.memory_size)
