@@ -1,0 +1,29 @@
+"""`mambamap train`"""
+
+from typing import Annotated
+
+import typer
+
+
+def train(
+    config: Annotated[str, typer.Argument(help="A YAML file, or a preset such as small or paper.")],
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in data.root=/data/nuscenes."),
+    ] = None,
+) -> None:
+    """Train a model, or resume where the same command stopped. Also runs under torchrun."""
+    import logging
+    import os
+
+    from mambamap_ros.training.config_file import read_config
+
+    settings = read_config(config, changes or ())
+    leads = os.environ.get("RANK", "0") == "0"
+    logging.getLogger("mambamap_ros").setLevel(logging.INFO if leads else logging.ERROR)
+
+    from mambamap_ros.training.train import train as run
+
+    model = run(settings)
+    if leads:
+        typer.echo(f"Wrote {model}")

@@ -1,0 +1,49 @@
+"""Augmentations. Colours change freely; whatever moves a pixel moves the cameras, poses and map with it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from mambamap_ros.geometry.poses import Array
+from mambamap_ros.mapper.local_map import MapElement
+from mambamap_ros.mapper.preprocess import Views, padded_size
+from mambamap_ros.model.config import ModelConfig
+
+_MIRROR = np.diag([1.0, -1.0, 1.0, 1.0])
+
+
+def mirror_views(views: Views, config: ModelConfig) -> Views:
+    flip_image = np.array([[-1, 0, config.images.size[1] / padded_size(config)[1]], [0, 1, 0], [0, 0, 1]])
+    pixels = torch.from_numpy(np.stack([cv2.flip(image, 1) for image in views.pixels.numpy()]))
+    return Views(pixels, flip_image @ views.projections @ _MIRROR, -views.headings)
+
+
+def mirror_pose(pose: Array) -> Array:
+    return _MIRROR @ pose @ _MIRROR
+
+
+def mirror_truth(truth: list[MapElement]) -> list[MapElement]:
+    return [replace(element, points=element.points * (1, -1)) for element in truth]
+
+
+def jitter_colours(pixels: Tensor, rng: np.random.Generator) -> Tensor:
+    """Brightness, contrast, saturation and hue, each with a chance of a half, as one colour matrix for each image."""
+    jittered = []
+    for image in pixels.numpy():
+        changes = rng.uniform((-32, 0.5, 0.5, -18), (32, 1.5, 1.5, 18))
+        brightness, contrast, saturation, hue = np.where(rng.random(4) < 0.5, changes, (0, 1, 1, 0))
+        turn = Rotation.from_rotvec(np.full(3, hue / np.sqrt(3)), degrees=True).as_matrix()
+        matrix = contrast * turn @ (saturation * np.eye(3) + (1 - saturation) / 3)
+        jittered.append(cv2.transform(image, np.column_stack([matrix, np.full(3, contrast * brightness)])))
+    return torch.from_numpy(np.stack(jittered))
+
+
+def mask_grid(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """Blanks about a quarter of normalised images [N, 3, height, width], in a grid of squares."""
+    period = int(rng.integers(2, images.shape[2]))
+    rows, columns = ((torch.arange(size) + rng.integers(period)) % period >= period / 2 for size in images.shape[2:])
+    return images.masked_fill(rows[:, None] & columns, 0)

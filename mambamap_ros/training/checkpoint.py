@@ -1,0 +1,65 @@
+"""All that a run needs to go on exactly where it stopped."""
+
+import json
+import pickle
+from pathlib import Path
+from typing import Any, TypedDict
+
+import torch
+
+from mambamap_ros.atomic import replacing
+from mambamap_ros.errors import InputError
+from mambamap_ros.training.config import TrainConfig
+
+FORMAT_VERSION = 1
+_FREE_TO_CHANGE = {"out", "device", "workers", "checkpoint_steps", "validation", "validation_steps", "precision"}
+
+
+class Checkpoint(TypedDict):
+    format: int
+    config: str
+    phase: int
+    step: int
+    """Steps of that phase that are done."""
+    frames: list[int]
+    """Of each training scene."""
+    learner: dict[str, Any]
+    optimiser: dict[str, Any]
+    scaler: dict[str, Any]
+    streams: list[dict[str, Any]]
+
+
+def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    with replacing(path) as file:
+        torch.save(checkpoint, file)
+
+
+def read_checkpoint(path: Path, config: TrainConfig, frames: list[int]) -> Checkpoint:
+    """Refuses a checkpoint of another run. Phases that have not begun may change."""
+    try:
+        checkpoint: Checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+        raise InputError(f"{path} is damaged; move it away to start afresh, or choose another `out`") from None
+    if not isinstance(checkpoint, dict) or checkpoint.get("format") != FORMAT_VERSION:
+        raise InputError(f"{path} is not a checkpoint of format {FORMAT_VERSION}; upgrade, or choose another `out`")
+
+    def binding(run: TrainConfig) -> dict[str, Any]:
+        values = run.model_dump(mode="json", exclude={"data": {"root"}, **dict.fromkeys(_FREE_TO_CHANGE, True)})
+        return _flatten(values | {"phases": dict(enumerate(values["phases"][: checkpoint["phase"] + 1]))})
+
+    before, now = binding(TrainConfig.checked(checkpoint["config"], path)), binding(config)
+    changes = [f"{key} was {json.dumps(value)}" for key, value in before.items() if now.get(key) != value]
+    if checkpoint["frames"] != frames:
+        changes.append(f"the data was {sum(checkpoint['frames'])} frames in {len(checkpoint['frames'])} scenes")
+    if changes:
+        raise InputError(
+            f"{path} is from another run ({'; '.join(changes[:5])}); restore that, or choose another `out`"
+        )
+    return checkpoint
+
+
+def _flatten(values: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat

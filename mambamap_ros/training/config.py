@@ -1,0 +1,75 @@
+"""What `mambamap train` reads. The defaults are the paper's."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from mambamap_ros.model.config import ModelConfig
+from mambamap_ros.settings import Settings
+
+
+class Data(Settings):
+    root: Path
+    split: str | None = None
+    """An official split's name, or a file of scene names."""
+    scenes: tuple[str, ...] = ()
+
+
+class Augmentation(Settings):
+    colour_jitter: bool = True
+    grid_mask: float = Field(0.7, ge=0, le=1)
+    """The chance that a frame has a grid of squares blanked out."""
+    mirror: bool = False
+    """Swap left and right in half of the clips: images, cameras, poses and map together."""
+
+
+class Phase(Settings):
+    """A stretch of training with an optimiser and a learning-rate schedule of its own."""
+
+    trains: Literal["all", "bev", "decoder"] = "all"
+    """`bev` learns from the dense loss alone. `decoder` learns from BEVs that are computed once and stored."""
+    epochs: PositiveFloat = 30
+    batch_size: PositiveInt = 8
+    """Frames in one optimiser step, over all processes."""
+    accumulation: PositiveInt = 1
+    single_frame_share: float = Field(1 / 6, ge=0, le=1)
+    """The paper's first stage: this share of the steps, at the start, sees single frames. The rest sees sequences."""
+    memory_ramp_share: float = Field(0, ge=0, le=1)
+    """Over this share of the sequence steps, the memory grows from one frame to its full size."""
+    learning_rate: PositiveFloat = 2.5e-4
+    backbone_learning_rate: NonNegativeFloat = 2.5e-5
+    warmup_steps: NonNegativeInt = 500
+    dense_weight: NonNegativeFloat = 0
+    """Of a loss on every BEV cell, which is not in the paper."""
+
+    @model_validator(mode="after")
+    def _has_a_loss(self) -> "Phase":
+        if self.trains == "bev" and not self.dense_weight:
+            raise ValueError("a phase that trains `bev` needs a dense_weight above 0")
+        return self
+
+
+class TrainConfig(Settings):
+    model: ModelConfig = ModelConfig()
+    data: Data
+    validation: Data | None = None
+    out: Path
+    start_from: Path | None = None
+    """A model file whose weights are taken wherever they fit."""
+    backbone_weights: Literal["imagenet", "random"] | Path = Field("imagenet", union_mode="left_to_right")
+    """Unless `start_from` is given."""
+    freeze_backbone_norm: bool = True
+    augmentation: Augmentation = Augmentation()
+    phases: tuple[Phase, ...] = Field((Phase(),), min_length=1)
+    class_weight: NonNegativeFloat = 5
+    points_weight: NonNegativeFloat = 50
+    weight_decay: NonNegativeFloat = 0.01
+    gradient_clip: PositiveFloat = 35
+    seed: NonNegativeInt = 0
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """`auto` is mixed precision on a GPU and float32 on a CPU."""
+    device: str = "auto"
+    workers: NonNegativeInt = 4
+    checkpoint_steps: PositiveInt = 500
+    validation_steps: PositiveInt = 5000

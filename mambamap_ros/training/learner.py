@@ -1,0 +1,107 @@
+"""The network with its losses: a batch in, loss terms out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mambamap_ros.model.memory import Memory, State, recall
+from mambamap_ros.model.network import Network, Output
+from mambamap_ros.model.streaming import take
+from mambamap_ros.training.config import Phase, TrainConfig
+from mambamap_ros.training.dense import DenseLoss
+from mambamap_ros.training.loss import MapLoss, line_distance
+from mambamap_ros.training.samples import Batch
+from mambamap_ros.training.streams import Stream, advance
+
+_CARRY_WEIGHT = 0.1
+
+
+class Step(NamedTuple):
+    """What is the same for every part of one optimiser step."""
+
+    phase: Phase
+    parts: int
+    """Processes times accumulation. Each part's loss is its share of the whole batch's."""
+    matched_lines: float
+    memory_frames: int
+
+
+class Learner(nn.Module):
+    def __init__(self, network: Network, config: TrainConfig, precision: torch.dtype) -> None:
+        super().__init__()
+        self.network, self.precision = network, precision
+        self.dense_loss = DenseLoss(network.config.bev.channels)
+        self.map_loss = MapLoss(config.class_weight, config.points_weight)
+        self._freeze_backbone_norm = config.freeze_backbone_norm
+
+    def begin(self, phase: Phase) -> None:
+        """Choose what learns."""
+        self.train().requires_grad_(phase.trains != "bev")
+        network = self.network
+        for module in (network.image_encoder, network.bev_encoder, network.bev_fusion or nn.Identity()):
+            module.train(phase.trains != "decoder").requires_grad_(phase.trains != "decoder")
+        self.dense_loss.requires_grad_(phase.trains != "decoder" and phase.dense_weight > 0)
+        if not phase.backbone_learning_rate:
+            network.image_encoder.backbone.requires_grad_(False)
+        if self._freeze_backbone_norm:
+            network.image_encoder.backbone.eval()
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.network.device.type, self.precision, enabled=self.precision != torch.float32)
+
+    def encode(self, batch: Batch, streams: Sequence[Stream], memory_frames: int | None = None) -> Tensor:
+        """The BEV side by itself, with a memory of BEVs alone."""
+        assert batch.sight is not None
+        empty, banks = self.network.empty_state(), advance(streams, batch.moments)
+        with self.autocast():
+            bev = self.network.encode(batch.inputs, batch.sight, self._recall(streams, empty, memory_frames))
+        for bank, refined in zip(banks, bev, strict=True):
+            bank.admit(empty._replace(bev=refined))
+        return bev
+
+    def forward(self, batch: Batch, streams: Sequence[Stream], step: Step) -> dict[str, Tensor]:
+        if step.phase.trains == "bev":
+            bev, losses = self.encode(batch, streams, step.memory_frames), {}
+        else:
+            bev, losses = self._map_losses(batch, streams, step)
+        if batch.dense is not None:
+            losses["dense"] = step.phase.dense_weight * self.dense_loss(bev, batch.dense) / step.parts
+        return losses
+
+    def _recall(self, streams: Sequence[Stream], empty: State, memory_frames: int | None) -> Memory:
+        return recall([stream.bank for stream in streams], empty, self.network.config.fusion.memory_size, memory_frames)
+
+    def _map_losses(self, batch: Batch, streams: Sequence[Stream], step: Step) -> tuple[Tensor, dict[str, Tensor]]:
+        advance(streams, batch.moments)
+        empty = self.network.empty_state()
+        if batch.sight is None:  # Stored BEVs are fused already, so the memory needs none.
+            empty = empty._replace(bev=empty.bev[:0])
+        memory = self._recall(streams, empty, step.memory_frames)
+        with self.autocast():
+            bev = batch.inputs if batch.sight is None else self.network.encode(batch.inputs, batch.sight, memory)
+            output = self.network.decode(bev, memory)
+
+        points, logits = (torch.stack(field) for field in zip(*output.predictions, strict=True))
+        assignment = self.map_loss.assign(points, logits, batch.targets)
+        class_loss, point_loss = self.map_loss.sums(points, logits, assignment)
+        losses = {"class": class_loss.sum() / step.matched_lines, "points": point_loss.sum() / step.matched_lines}
+        if output.carried is not None:
+            losses["carry"] = self._carry_loss(output, memory, streams) / step.parts
+
+        for index, stream in enumerate(streams):
+            state = output.state.of_sample(index)
+            if stream.bank.admit(state._replace(bev=empty.bev) if batch.sight is None else state):
+                stream.remember_targets(assignment.line[-1, index] >= 0, assignment.points[-1, index])
+        return bev, losses
+
+    def _carry_loss(self, output: Output, memory: Memory, streams: Sequence[Stream]) -> Tensor:
+        """StreamMapNet's transformation loss: a propagated query should predict its old line, moved by the pose."""
+        carried, propagation, device = output.carried, self.network.propagation, self.network.device
+        assert carried is not None and propagation is not None
+        matched = take(torch.stack([s.matched.to(device) for s in streams]), carried.index) & carried.present[:, None]
+        targets = take(torch.stack([s.targets.to(device) for s in streams]), carried.index)
+        predicted = self.network.decoder.heads(carried.queries.float()).points
+        distance = line_distance(predicted, propagation.carry_points(targets, memory))
+        return _CARRY_WEIGHT * self.map_loss.points_weight * (distance * matched).sum() / matched.sum().clamp(min=1)

@@ -1,0 +1,42 @@
+"""Ground-truth lines as the loss wants them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mambamap_ros.geometry.polylines import MapRange, resample
+from mambamap_ros.mapper.local_map import Label, MapElement
+from mambamap_ros.model.grid import normalise
+
+
+class Targets(NamedTuple):
+    """One frame's G lines. A line may be drawn from either end, and a ring from any of its points."""
+
+    labels: Tensor
+    """[G]"""
+    orderings: Tensor
+    """[O, P, 2], normalised: every way to draw every line."""
+    choices: Tensor
+    """[G, 2 (P - 1)]: each line's rows of `orderings`. An open line repeats its two."""
+
+    def to(self, device: torch.device) -> "Targets":
+        return Targets(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+
+def make_targets(truth: Sequence[MapElement], map_range: MapRange, points: int) -> Targets:
+    ring = points - 1
+    shifts = (np.arange(points) - np.arange(ring)[:, None]) % ring
+    orderings, choices = [np.empty((0, points, 2))], np.empty((len(truth), 2 * ring), np.int64)
+    for index, element in enumerate(truth):
+        line = normalise(resample(element.points, points), map_range)
+        if (abs(line[0] - line[-1]) <= 1e-3 + 1e-5 * abs(line[-1])).all():
+            ways = np.concatenate([line[:ring][shifts], line[:ring][::-1][shifts]])
+        else:
+            ways = np.stack([line, line[::-1]])
+        choices[index] = sum(map(len, orderings)) + np.arange(2 * ring) % len(ways)
+        orderings.append(ways)
+    labels = torch.tensor([list(Label).index(element.label) for element in truth], dtype=torch.int64)
+    return Targets(labels, torch.from_numpy(np.concatenate(orderings)).float(), torch.from_numpy(choices))

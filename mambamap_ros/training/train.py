@@ -1,0 +1,141 @@
+"""A training run: its phases in turn, with checkpoints and validation."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch.utils.data import Dataset
+
+from mambamap_ros.errors import InputError
+from mambamap_ros.evaluation.average_precision import Evaluator
+from mambamap_ros.model.files import save_model
+from mambamap_ros.model.network import Network
+from mambamap_ros.sources.datasets import open_dataset
+from mambamap_ros.sources.scene import Scene
+from mambamap_ros.training.checkpoint import FORMAT_VERSION, Checkpoint, read_checkpoint, write_checkpoint
+from mambamap_ros.training.config import Data, TrainConfig
+from mambamap_ros.training.first_weights import first_network
+from mambamap_ros.training.learner import Learner
+from mambamap_ros.training.monitor import Monitor
+from mambamap_ros.training.phase_run import PhaseRun, step_count
+from mambamap_ros.training.processes import Processes, join_processes, share_batch_statistics
+from mambamap_ros.training.samples import Batch, ImageBatches
+from mambamap_ros.training.stored_bevs import StoredBevs
+
+_log = logging.getLogger(__name__)
+
+
+def train(config: TrainConfig) -> Path:
+    """Trains, or resumes from the checkpoint in `config.out`. Returns the model file."""
+    with join_processes(config.device) as processes:
+        run = _Run(config, processes)
+        with Monitor(run.out, processes.leads) as monitor:
+            for index in range(run.resumed["phase"] if run.resumed else 0, len(config.phases)):
+                run.train_phase(index, monitor)
+    return run.model_file
+
+
+class _Run:
+    def __init__(self, config: TrainConfig, processes: Processes) -> None:
+        """Checks all that it can before it writes or trains anything."""
+        self.config, self.processes, self.out = config, processes, config.out.expanduser()
+        self.model_file, self.checkpoint_file = self.out / "model.safetensors", self.out / "checkpoint.pt"
+        for index, phase in enumerate(config.phases):
+            if phase.batch_size % (processes.count * phase.accumulation):
+                raise InputError(
+                    f"phases.{index}.batch_size {phase.batch_size} does not divide among {processes.count} processes "
+                    f"and an accumulation of {phase.accumulation}"
+                )
+        self.scenes = self._open(config.data)
+        self.frames = [len(scene) for scene in self.scenes]
+        self.validation = self._open(config.validation) if config.validation else []
+        if self.validation:
+            Evaluator(config.model.map_range)  # Refuses a range for which AP is not defined.
+
+        self.resumed = None
+        if self.checkpoint_file.exists():
+            self.resumed = read_checkpoint(self.checkpoint_file, config, self.frames)
+        elif self.model_file.exists():
+            raise InputError(f"{self.model_file} exists without its checkpoint and would be lost; choose another `out`")
+        torch.manual_seed(config.seed)
+        network = Network(config.model) if self.resumed else first_network(config)
+        self.learner = Learner(network, config, _precision(config, processes.device))
+        self.learner.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if processes.count > 1:
+            share_batch_statistics(network)
+        if self.resumed:
+            self.learner.load_state_dict(self.resumed["learner"])
+            _log.info("Resuming after step %d of phase %d", self.resumed["step"], self.resumed["phase"] + 1)
+        self.out.mkdir(parents=True, exist_ok=True)
+
+    def _open(self, data: Data) -> list[Scene]:
+        scenes = open_dataset(data.root, data.scenes, data.split)
+        scenes[0].ground_truth(0, self.config.model.map_range)  # A missing map is named now, not hours in.
+        return scenes
+
+    def train_phase(self, index: int, monitor: Monitor) -> None:
+        config, start = self.config, 0
+        run = PhaseRun(self.learner, config, index, self.frames, self.processes)
+        if self.resumed and self.resumed["phase"] == index:
+            start = self.resumed["step"]
+            run.optimiser.adam.load_state_dict(self.resumed["optimiser"])
+            if self.resumed["scaler"]:
+                run.optimiser.scaler.load_state_dict(self.resumed["scaler"])
+            for stream, saved in zip(run.streams, self.resumed["streams"][run.slots], strict=True):
+                stream.load_state_dict(saved, self.processes.device)
+        if start == run.steps:
+            self._save(run, index, start)  # A run may have been stopped between its checkpoint and its model file.
+            return
+
+        title = f"Phase {index + 1}/{len(config.phases)}"
+        earlier = sum(step_count(phase, self.frames) for phase in config.phases[:index])
+        for done, figures in enumerate(run.run(*self._batches(run, monitor), start), start + 1):
+            monitor.record(earlier + done, figures)
+            monitor.show(title, done, run.steps)
+            validates = run.phase.trains != "bev" and (done % config.validation_steps == 0 or done == run.steps)
+            if validates or done % config.checkpoint_steps == 0 or done == run.steps:
+                self._save(run, index, done)
+                _log.info("%s, step %d/%d: %s, saved", title, done, run.steps, monitor.latest)
+            if validates and self.validation and self.processes.leads:
+                monitor.validate(earlier + done, self.model_file, str(self.processes.device), self.validation)
+
+    def _batches(self, run: PhaseRun, monitor: Monitor) -> tuple[Dataset[Batch | InputError], int]:
+        """With the number of loader workers that suits them."""
+        config, stored = self.config, run.phase.trains == "decoder"
+        images = ImageBatches(self.scenes, config.model, config.augmentation, not stored and run.phase.dense_weight > 0)
+        if stored:
+            return StoredBevs(self.learner, images, self.out, partial(monitor.show, "Storing BEVs")), 0
+        return images, config.workers
+
+    def _save(self, run: PhaseRun, index: int, done: int) -> None:
+        streams = self.processes.gather([stream.state_dict() for stream in run.streams])
+        if not self.processes.leads:
+            return
+        weights = self.learner.state_dict()
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise InputError(
+                f"a weight is not finite after step {done} of phase {index + 1}. The last checkpoint is kept"
+            )
+        checkpoint = Checkpoint(
+            format=FORMAT_VERSION,
+            config=self.config.model_dump_json(),
+            phase=index,
+            step=done,
+            frames=self.frames,
+            learner=weights,
+            optimiser=run.optimiser.adam.state_dict(),
+            scaler=run.optimiser.scaler.state_dict(),
+            streams=streams,
+        )
+        write_checkpoint(checkpoint, self.checkpoint_file)
+        save_model(self.learner.network, self.model_file)
+
+
+def _precision(config: TrainConfig, device: torch.device) -> torch.dtype:
+    if config.precision != "auto":
+        precision: torch.dtype = getattr(torch, config.precision)
+        return precision
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
