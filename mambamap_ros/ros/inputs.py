@@ -20,6 +20,7 @@ from mambamap_ros.sources.frame_assembler import FrameAssembler
 from mambamap_ros.sources.transforms import TF_STATIC_TOPIC, TF_TOPIC, Transforms
 
 _CLASSES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, CAMERA_INFO: CameraInfo}
+_PATIENCE_S = 3.0  # Before a camera is given up, since its driver or bag may only be restarting.
 
 
 class _Offer(NamedTuple):
@@ -44,6 +45,7 @@ class Inputs:
         self._assembler: FrameAssembler | None = None
         self._no_cameras = "looking for cameras"
         self._seen: dict[str, _Offer] = {}
+        self._seen_since = 0.0
         self._subscribed: dict[str, _Offer] = {}
         self._subscriptions: list[Any] = []
 
@@ -57,11 +59,11 @@ class Inputs:
         return f"waiting for images on {', '.join(self._assembler.awaited())}"
 
     def poll(self) -> None:
-        """Call it a few times a second."""
-        offers, before = self._offers(), self._seen
-        self._seen = offers
-        # Publishers are discovered one by one, so wait until two looks agree.
-        if offers == before:
+        """Call it a few times a second. Publishers are discovered one by one, so it acts when two looks agree."""
+        offers, now = self._offers(), time.monotonic()
+        if offers != self._seen:
+            self._seen, self._seen_since = offers, now
+        elif offers.keys() >= self._subscribed.keys() or now - self._seen_since > _PATIENCE_S:
             self._follow(offers)
         self._deliver()
 

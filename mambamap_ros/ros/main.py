@@ -1,30 +1,45 @@
 """The node's process."""
 
+import signal
 import sys
 
 import rclpy
-from rclpy.executors import ExternalShutdownException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
+from rclpy.signals import SignalHandlerOptions
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.ros.node import NAME, MambaMapNode
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 def main() -> None:
-    rclpy.init()
+    # rclpy's own handlers would shut ROS down under the thread that publishes.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = MambaMapNode()
         try:
-            rclpy.spin(node)
+            _spin_until_signalled(node)
         finally:
             node.destroy_node()
     except (InputError, OSError) as error:
         get_logger(NAME).fatal(str(error))
         sys.exit(1)
-    except (KeyboardInterrupt, ExternalShutdownException):
+    except KeyboardInterrupt:  # While the model loads.
         pass
-    except RuntimeError:
-        if rclpy.ok():  # Otherwise a signal shut ROS down in the middle of a call.
-            raise
     finally:
-        rclpy.try_shutdown()
+        rclpy.shutdown()
+
+
+def _spin_until_signalled(node: MambaMapNode) -> None:
+    received: list[int] = []
+    for stop_signal in _STOP_SIGNALS:
+        signal.signal(stop_signal, lambda number, _: received.append(number))
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not received:
+        executor.spin_once()
+    # Under `ros2 launch`, one Ctrl-C can arrive twice. The second must not break off the clean-up.
+    for stop_signal in _STOP_SIGNALS:
+        signal.signal(stop_signal, signal.SIG_IGN)
