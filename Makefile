@@ -9,7 +9,9 @@ COLCON_BUILD := colcon build --merge-install --symlink-install --base-paths .
 setup: .venv/built
 
 test: setup
-	$(ACTIVATE) && ruff check . && ruff format --check . && mypy && pytest
+	$(ACTIVATE) && ruff check . && ruff format --check . && mypy
+	@# A sourced ROS 2 brings pytest plug-ins that are written for an older pytest.
+	$(ACTIVATE) && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest
 
 demo: setup
 	$(ACTIVATE) && python -m dev.demo out/demo

@@ -71,13 +71,15 @@ class LiveNode:
                 raise TimeoutError(f"gave up after {timeout} s and {len(self.maps)} maps. The node's log:\n{self.log}")
             self._executor.spin_once(0.05)
 
-    def replay(self, bag: Path, *options: str) -> None:
-        """Plays the bag to its end, once the node is heard."""
+    def replay(self, bag: Path, *options: str, until: Callable[[], bool] = lambda: False) -> None:
+        """Plays the bag, once the node is heard."""
         self.wait_until(lambda: self.statuses)
         player = subprocess.Popen([*MAMBAMAP, "replay", str(bag), "--wait", "120", *options])
         try:
-            self.wait_until(lambda: player.poll() is not None)
+            self.wait_until(lambda: player.poll() is not None or until())
+            failed = player.poll()
         finally:
-            player.kill()
-        if player.returncode:
+            player.terminate()
+            player.wait()
+        if failed:
             raise subprocess.CalledProcessError(player.returncode, player.args)

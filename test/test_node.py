@@ -62,9 +62,9 @@ def test_a_replayed_scene_gives_the_maps_of_run(request, tmp_path):
 def test_the_node_names_each_fault_and_carries_on(tmp_path):
     with LiveNode(tmp_path / "log", min_score=0, queue_size=100, tf_timeout=5) as node:
 
-        def play(name, records, *options):
+        def play(name, records, *options, **until):
             write_bag(records, tmp_path / name)
-            node.replay(tmp_path / name, "--rate", "4", *options)
+            node.replay(tmp_path / name, "--rate", "4", *options, **until)
 
         def told(cause):
             node.wait_until(lambda: any(cause in status.message for status in node.statuses) and cause in node.log)
@@ -88,10 +88,9 @@ def test_the_node_names_each_fault_and_carries_on(tmp_path):
         told("camera back: the image is corrupt")
         node.wait_until(lambda: len(node.maps) == 2)
 
-        play("earlier", cases.records(3))
-        node.wait_until(lambda: len(node.maps) == 5)
+        play("earlier", cases.records(3), "--loop", until=lambda: len(node.maps) == 8)
 
-    assert [each.memory_frames for each in node.maps] == [0, 1, 0, 1, 2]
+    assert [each.memory_frames for each in node.maps] == [0, 1, 0, 1, 2, 0, 1, 2]
     assert node.log.count("corrupt") == 1 and node.process.returncode == 0
 
 
