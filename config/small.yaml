@@ -7,7 +7,7 @@ model:
     mean: [123.675, 116.28, 103.53]
     std: [58.395, 57.12, 57.375]
   backbone: {name: mobilenetv4_conv_small.e2400_r224_in1k, strides: [8, 16]}
-  bev: {grid: [32, 64], channels: 64, heads: 4, pillar_heights: [0.0], samples_per_height: 2}
+  bev: {grid: [25, 50], channels: 64, heads: 4, pillar_heights: [0.0], samples_per_height: 2}
   decoder: {width: 128, queries: 40, layers: 4, heads: 8}
   fusion: {standstill_m: 0.5, states: 32, beta: 2}
   dropout: 0
@@ -15,9 +15,18 @@ model:
 data: {root: out/drives/train}
 validation: {root: out/drives/validation}
 out: runs/small
+sampling_spread: 0.15
 freeze_backbone_norm: false
 augmentation: {grid_mask: 0, mirror: true}
 precision: bfloat16
 workers: 0
 phases:
-  - {trains: bev, epochs: 1.5, batch_size: 2, single_frame_share: 0.4, dense_weight: 100, learning_rate: 2.0e-3, backbone_learning_rate: 1.0e-3, warmup_steps: 100}
+  - trains: bev
+    epochs: 1.25
+    batch_size: 2
+    single_frame_share: 0.35
+    dense_weight: 100
+    learning_rate: 2.0e-3
+    backbone_learning_rate: 1.0e-3
+    warmup_steps: 100
+    frozen: &slow_on_a_cpu ["*.conv_stem.*", "*.dw_*.conv.*"]

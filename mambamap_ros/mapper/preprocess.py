@@ -26,7 +26,7 @@ class Views(NamedTuple):
     """A frame's N images at the network's size."""
 
     pixels: Tensor
-    """[N, height, width, 3], BGR from 0 to 255."""
+    """[N, height, width, 3], from 0 to 255, in the model's channel order."""
     projections: Array
     """[N, 3, 4]: from the vehicle frame to fractions of the padded input's width and height."""
     headings: Array
@@ -51,15 +51,16 @@ def fit_views(frame: Frame, config: ModelConfig, each: Callable[..., Iterable[An
         projections.append(np.diag([1 / width, 1 / height, 1]) @ intrinsics @ frame.camera_from_vehicle(at_pose)[:3])
     if not np.isfinite(projections).all():
         raise InputError("an image's ego pose is not finite")
-    pixels = torch.from_numpy(np.stack([pixels for pixels, _ in fitted]))
-    return Views(pixels, np.stack(projections), np.array([image.camera.heading for image in frame.images]))
+    rgb = config.images.channel_order == "rgb"
+    pixels = np.stack([cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB) if rgb else bgr for bgr, _ in fitted])
+    return Views(
+        torch.from_numpy(pixels), np.stack(projections), np.array([image.camera.heading for image in frame.images])
+    )
 
 
 def normalise_pixels(pixels: Tensor, config: ModelConfig) -> Tensor:
-    """[..., height, width, 3] BGR -> [..., 3, padded height, padded width], channels last in memory."""
+    """[..., height, width, 3] -> [..., 3, padded height, padded width], channels last in memory."""
     images = config.images
-    if images.channel_order == "rgb":
-        pixels = torch.stack(pixels.unbind(-1)[::-1], dim=-1)
     # Whole rows of constants, because a loop over three channels does not vectorise.
     mean, std = (torch.tensor(v, device=pixels.device).repeat(pixels.shape[-2], 1) for v in (images.mean, images.std))
     height, width = padded_size(config)

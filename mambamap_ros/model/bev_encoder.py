@@ -29,7 +29,7 @@ class CellAttention(nn.Module):
         anchors = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1)
         at = in_map_units(anchors[:, :, None, None, None] + offsets, rows, columns).flatten(3, 4).flatten(0, 1)
         weights = logits.softmax(-1).flatten(3).flatten(0, 1) / 2
-        return self.output(attend(self.value(cells)[None], at[None], weights[None])[0])
+        return self.output(attend(self.value(cells).permute(2, 0, 1)[None], at[None], weights[None])[0])
 
 
 class CameraAttention(nn.Module):
@@ -54,7 +54,7 @@ class CameraAttention(nn.Module):
         for level, features in enumerate(levels):
             _, cameras, height, width, _ = features.shape
             # One tall map holds all cameras. A row of zeros under each, and the clamp, keep them apart.
-            tall = F.pad(self.value(features), (0, 0, 0, 0, 0, 1)).flatten(1, 2)
+            tall = F.pad(self.value(features), (0, 0, 0, 0, 0, 1)).flatten(1, 2).permute(0, 3, 1, 2)
             x = anchors[..., 0] + offsets[:, :, :, level, :, 0] / width
             row = (anchors[..., 1] * height + offsets[:, :, :, level, :, 1]).clamp(-0.5, height + 0.5)
             y = (row + camera * (height + 1)) / (cameras * (height + 1))

@@ -1,12 +1,13 @@
 """The deformable map decoder and the heads. One query stands for one map element."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from mambamap_ros.model.config import ModelConfig
+from mambamap_ros.model.constants import HasConstants
 from mambamap_ros.model.sampling import FeedForward, SamplePattern, attend, in_map_units, xavier_linear
 from mambamap_ros.model.streaming import Carried
 
@@ -64,19 +65,20 @@ class DecoderLayer(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
         self.dropout = nn.Dropout(config.dropout)
 
-    def forward(self, queries: Tensor, points: Tensor, bev: Tensor) -> Tensor:
-        """[B, Q, D], [B, Q, P, 2], [B, H, W, D] -> [B, Q, D]. A query reads the BEV around each of its own points."""
-        attended, _ = self.self_attention(queries, queries, queries, need_weights=False)
+    def forward(self, queries: Tensor, points: Tensor, values: Tensor) -> Tensor:
+        """[B, Q, D], [B, Q, P, 2], [B, D, H, W] -> [B, Q, D]. A query reads the BEV around each of its own points."""
+        # For so few tokens, the plain products that come with the weights beat the fused kernel.
+        attended, _ = self.self_attention(queries, queries, queries, average_attn_weights=False)
         queries = self.norms[0](queries + self.dropout(attended))
         offsets, logits = self.pattern(queries)
         anchors = torch.stack([points[..., 0], 1 - points[..., 1]], dim=-1)
-        at = anchors[:, :, None] + in_map_units(offsets.squeeze(3), *bev.shape[1:3])
-        read = attend(self.value(bev), at, logits.squeeze(3).softmax(-1))
+        at = anchors[:, :, None] + in_map_units(offsets.squeeze(3), *values.shape[2:])
+        read = attend(values, at, logits.squeeze(3).softmax(-1))
         queries = self.norms[1](queries + self.dropout(self.output(read)))
         return self.norms[2](queries + self.feed_forward(queries))
 
 
-class Decoder(nn.Module):
+class Decoder(HasConstants):
     position: Tensor
 
     def __init__(self, config: ModelConfig) -> None:
@@ -89,14 +91,22 @@ class Decoder(nn.Module):
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(decoder.layers))
         self.heads = Heads(decoder.width, decoder.points, len(config.classes))
 
+    def _value_maps(self) -> list[tuple[Tensor, Tensor]]:
+        """Each layer's value(input(BEV) + position) as one affine map of the narrower BEV: [D, C] and [D, H W]."""
+        with torch.autocast(self.position.device.type, enabled=False):
+            constant = (self.position + self.input.bias).flatten(0, 1).T
+            values = [cast(nn.Linear, layer.value) for layer in self.layers]
+            return [(v.weight @ self.input.weight, torch.addmm(v.bias[:, None], v.weight, constant)) for v in values]
+
     def forward(self, bev: Tensor, carried: Carried | None = None) -> tuple[Tensor, list[Prediction]]:
         """[B, C, H, W] -> the last layer's queries [B, Q, D], and every layer's prediction."""
-        values = self.input(bev.permute(0, 2, 3, 1))
-        values = values + self.position.to(values.dtype)
+        cells = bev.flatten(2).float().contiguous()
         queries = self.queries.expand(len(bev), -1, -1)
         points = self.first_points(queries).float().sigmoid().unflatten(-1, (-1, 2))
         predictions: list[Prediction] = []
-        for layer in self.layers:
+        for layer, (weight, bias) in zip(self.layers, self.constant("values", self._value_maps), strict=True):
+            with torch.autocast(bev.device.type, enabled=False):  # The sampling that follows is in float32 anyway.
+                values = torch.baddbmm(bias, weight.expand(len(bev), -1, -1), cells).unflatten(2, bev.shape[2:])
             if carried is not None and len(predictions) == 1:
                 queries, points = carried.replace_weakest(queries, points, predictions[0].logits)
             queries = layer(queries, points, values)

@@ -8,17 +8,17 @@ from torch.nn import functional as F
 
 
 def sample(maps: Tensor, at: Tensor) -> Tensor:
-    """Read [B, C, h, w] at [B, m, n, 2], where (0, 0) is the top left corner and (1, 1) the bottom right. Zero outside."""
+    """Read [B, C, h, w] at [B, m, n, 2], from (0, 0) at the top left corner to (1, 1). Zero outside."""
     return F.grid_sample(maps.float(), 2 * at.float() - 1, align_corners=False)
 
 
 def attend(values: Tensor, at: Tensor, weights: Tensor) -> Tensor:
     """Weighted sums of samples, each head from its own block of channels.
 
-    values [B, h, w, C], at [B, Q, heads, S, 2], weights [B, Q, heads, S] -> [B, Q, C]
+    values [B, C, h, w], at [B, Q, heads, S, 2], weights [B, Q, heads, S] -> [B, Q, C]
     """
     batch, queries, heads = weights.shape[:3]
-    maps = values.unflatten(-1, (heads, -1)).permute(0, 3, 4, 1, 2).flatten(0, 1)  # [B heads, C / heads, h, w]
+    maps = values.float().unflatten(1, (heads, -1)).flatten(0, 1)  # [B heads, C / heads, h, w]
     samples = sample(maps, at.permute(0, 2, 3, 1, 4).flatten(0, 1))  # [B heads, C / heads, S, Q]
     sums = (samples * weights.permute(0, 2, 3, 1).flatten(0, 1)[:, None]).sum(2)
     return sums.reshape(batch, -1, queries).transpose(1, 2)

@@ -25,8 +25,8 @@ _SWAY_DEG = 0.3
 def random_rig(rng: np.random.Generator, width: int) -> list[Camera]:
     height, cameras = round(width * 9 / 16), []
     for name, (x, y, heading, focal, _) in _MOUNTS.items():
-        turn = Rotation.from_euler("ZYX", (heading, 0, 0) + rng.normal(0, (1.2, 0.8, 0.5)), degrees=True)
-        mount = make_pose((x, y, 1.53) + rng.normal(0, 0.04, 3), turn.as_matrix() @ _BODY_FROM_OPTICAL)
+        turn = Rotation.from_euler("ZYX", rng.normal((heading, 0, 0), (1.2, 0.8, 0.5)), degrees=True)
+        mount = make_pose(rng.normal((x, y, 1.53), 0.04), turn.as_matrix() @ _BODY_FROM_OPTICAL)
         f, cx, cy = width * rng.normal((focal, 0.51, 0.297), (0.012, 0.008, 0.008))
         cameras.append(Camera(name, width, height, np.array([[f, 0, cx], [0, f, cy], [0, 0, 1]]), mount))
     return cameras

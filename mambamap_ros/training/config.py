@@ -39,6 +39,8 @@ class Phase(Settings):
     """Over this share of the sequence steps, the memory grows from one frame to its full size."""
     learning_rate: PositiveFloat = 2.5e-4
     backbone_learning_rate: NonNegativeFloat = 2.5e-5
+    frozen: tuple[str, ...] = ()
+    """Weights that do not learn, as patterns such as `*.backbone.conv1.*`."""
     warmup_steps: NonNegativeInt = 500
     dense_weight: NonNegativeFloat = 0
     """Of a loss on every BEV cell, which is not in the paper."""
@@ -59,6 +61,8 @@ class TrainConfig(Settings):
     """A model file whose weights are taken wherever they fit."""
     backbone_weights: Literal["imagenet", "random"] | Path = Field("imagenet", union_mode="left_to_right")
     """Unless `start_from` is given."""
+    sampling_spread: PositiveFloat = 1
+    """Scales the offsets with which deformable attention starts. On a coarse grid the paper's reach too far."""
     freeze_backbone_norm: bool = True
     augmentation: Augmentation = Augmentation()
     phases: tuple[Phase, ...] = Field((Phase(),), min_length=1)

@@ -14,6 +14,7 @@ from mambamap_ros.model.files import find_model, load_model, mismatches
 from mambamap_ros.model.image_encoder import build_backbone
 from mambamap_ros.model.network import Network
 from mambamap_ros.model.pickles import read_state_dict
+from mambamap_ros.model.sampling import SamplePattern
 from mambamap_ros.training.config import TrainConfig
 
 _log = logging.getLogger(__name__)
@@ -23,6 +24,9 @@ _IMAGENET_STD = (58.395, 57.12, 57.375)
 
 def first_network(config: TrainConfig) -> Network:
     network = Network(config.model)
+    for module in network.modules():
+        if isinstance(module, SamplePattern):
+            module.offsets.bias.data *= config.sampling_spread
     if config.start_from is not None:
         _log.info(
             "Starting from %s. %s", config.start_from, warm_start(network, load_model(find_model(config.start_from)))

@@ -1,11 +1,13 @@
 """The network with its losses: a batch in, loss terms out."""
 
+import fnmatch
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from mambamap_ros.errors import InputError
 from mambamap_ros.model.memory import Memory, State, recall
 from mambamap_ros.model.network import Network, Output
 from mambamap_ros.model.streaming import take
@@ -45,6 +47,14 @@ class Learner(nn.Module):
         self.dense_loss.requires_grad_(phase.trains != "decoder" and phase.dense_weight > 0)
         if not phase.backbone_learning_rate:
             network.image_encoder.backbone.requires_grad_(False)
+        parameters = dict(network.named_parameters())
+        for pattern in phase.frozen:
+            if not (names := fnmatch.filter(parameters, pattern)):
+                raise InputError(
+                    f"frozen: {pattern!r} matches no weight; their names are like {next(iter(parameters))}"
+                )
+            for name in names:
+                parameters[name].requires_grad_(False)
         if self._freeze_backbone_norm:
             network.image_encoder.backbone.eval()
 

@@ -38,7 +38,7 @@ class PhaseRun:
         self.optimiser = Optimiser(learner, config, phase, self.steps)
         self._learner: nn.Module = learner
         if processes.count > 1:
-            self._learner = DistributedDataParallel(learner, broadcast_buffers=False)
+            self._learner = DistributedDataParallel(learner)
         mine = phase.batch_size // processes.count
         self.slots = slice(processes.rank * mine, (processes.rank + 1) * mine)
         self.streams = [Stream(config.model) for _ in range(mine)]

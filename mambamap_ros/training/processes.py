@@ -79,7 +79,7 @@ def share_batch_statistics(network: nn.Module) -> None:
         norm.shares_statistics = norm.training
         if not norm.training:
             return None
-        x = inputs[0].float()
+        x = inputs[0].to(norm.running_mean.dtype)
         count = x.new_full(x.shape[1:2], x.numel() / x.shape[1])
         count, total = _SumOverProcesses.apply(torch.stack([count, x.sum((0, 2, 3))]))
         mean = total / count

@@ -62,6 +62,8 @@ class _Run:
         network = Network(config.model) if self.resumed else first_network(config)
         self.learner = Learner(network, config, _precision(config, processes.device))
         self.learner.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for phase in config.phases:
+            self.learner.begin(phase)  # Refuses a mistyped pattern.
         if processes.count > 1:
             share_batch_statistics(network)
         if self.resumed:
