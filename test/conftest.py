@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -12,7 +13,13 @@ def pytest_configure():
     """Runs before any test imports ROS. Every process that a test starts inherits this environment."""
     from dev.loopback import ENVIRONMENT
 
-    os.environ.update(ENVIRONMENT, HF_HUB_DISABLE_TELEMETRY="1")
+    # One thread each: the tests' models are tiny, and several processes run at once.
+    os.environ.update(ENVIRONMENT, HF_HUB_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +39,9 @@ def rendered(tmp_path_factory):
     root = tmp_path_factory.mktemp("rendered") / "drives"
     write_drives(root, drives=2, frames=6, seed=7, width=400)
     return root
+
+
+@pytest.fixture
+def drive_copy(rendered, tmp_path):
+    """One rendered drive, to be changed."""
+    return shutil.copytree(rendered / "drive-7-0000", tmp_path / "drive-7-0000")

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import torch
+from parity_inputs import FIXTURES, fixture_truth
+
+from mambamap_ros import Label, MapElement
+from mambamap_ros.model.config import ModelConfig
+from mambamap_ros.training.dense import dense_targets
+from mambamap_ros.training.loss import MapLoss
+from mambamap_ros.training.targets import make_targets
+
+
+@pytest.mark.parametrize(("case", "class_weight"), [("batch", 5), ("crowded", 4), ("empty", 5)])
+def test_matching_losses_and_gradients_equal_the_originals(case, class_weight):
+    arrays = {name.removeprefix(f"{case}/"): a for name, a in np.load(FIXTURES / "loss.npz").items()}
+    points, logits = (torch.tensor(arrays[name], requires_grad=True) for name in ("points", "logits"))
+    batch = [make_targets(fixture_truth(arrays, f"s{frame}/"), (60, 30), 20) for frame in range(points.shape[1])]
+    loss = MapLoss(class_weight, 50)
+
+    for frame, targets in enumerate(batch):
+        if len(targets.labels):
+            theirs = arrays[f"s{frame}/gt_orderings"]
+            used = theirs[..., 0, 0] < 1e4
+            np.testing.assert_allclose(targets.orderings, theirs[used], atol=1e-6)
+            costs, _ = loss.costs(points[:, frame].detach(), logits[:, frame].detach(), targets)
+            np.testing.assert_allclose(costs, arrays[f"s{frame}/cost"], rtol=1e-5, atol=1e-5)
+
+    assignment = loss.assign(points, logits, batch)
+    np.testing.assert_array_equal(assignment.line, arrays["match"])
+    np.testing.assert_allclose(assignment.points, arrays["target"], atol=1e-6)
+
+    matched = max(1, (arrays["match"][0] >= 0).sum())
+    class_loss, point_loss = (term / matched for term in loss.sums(points, logits, assignment))
+    np.testing.assert_allclose(class_loss.detach(), arrays["loss_cls"], rtol=1e-5)
+    np.testing.assert_allclose(point_loss.detach(), arrays["loss_reg"], rtol=1e-5)
+    (class_loss + point_loss).sum().backward()
+    np.testing.assert_allclose(points.grad, arrays["grad_points"], atol=1e-5)
+    np.testing.assert_allclose(logits.grad, arrays["grad_logits"], atol=1e-5)
+
+
+def test_dense_targets_point_from_each_cell_to_the_line():
+    config = ModelConfig(bev={"grid": (30, 60)})
+    offsets = dense_targets([MapElement(0, Label.DIVIDER, 1, np.array([[-30, 4.2], [30, 4.2]]))], config).numpy()
+    # Row 10 is centred 4.5 m to the left and row 11 3.5 m.
+    np.testing.assert_allclose(offsets[10, :, 1], [[0, -0.3]] * 60, atol=0.08)
+    np.testing.assert_allclose(offsets[11, :, 1], [[0, 0.7]] * 60, atol=0.08)
+    assert (offsets[20:, :, 1] > 5).all() and (offsets[:, :, [0, 2]] > 5).all()
