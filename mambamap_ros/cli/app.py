@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from mambamap_ros.cli.console import fail
+from mambamap_ros.cli.console import fail, show_log
 from mambamap_ros.cli.convert import convert
 from mambamap_ros.cli.eval import evaluate
 from mambamap_ros.cli.import_streammapnet import import_streammapnet
@@ -30,6 +30,7 @@ app.command("import-streammapnet")(import_streammapnet)
 
 
 def main() -> None:
+    show_log()
     try:
         app(prog_name="mambamap")
     except (InputError, OSError) as error:

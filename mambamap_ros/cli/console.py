@@ -1,5 +1,7 @@
 """Messages and progress go to standard error, which leaves standard output for results."""
 
+import logging
+
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -12,6 +14,21 @@ def warn(message: str) -> None:
 
 def fail(message: str) -> None:
     _console.print(f"error: {message}", style="red", soft_wrap=True)
+
+
+class _ToConsole(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            _console.print(record.getMessage(), soft_wrap=True)
+
+
+def show_log() -> None:
+    log = logging.getLogger("mambamap_ros")
+    log.setLevel(logging.INFO)
+    log.addHandler(_ToConsole())
+    log.propagate = False  # A library may have given the root logger a handler of its own.
 
 
 def progress_bar() -> Progress:

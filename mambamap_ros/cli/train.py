@@ -1,5 +1,7 @@
 """`mambamap train`"""
 
+import logging
+import os
 from typing import Annotated
 
 import typer
@@ -13,14 +15,12 @@ def train(
     ] = None,
 ) -> None:
     """Train a model, or resume where the same command stopped. Also runs under torchrun."""
-    import logging
-    import os
-
     from mambamap_ros.training.config_file import read_config
 
     settings = read_config(config, changes or ())
     leads = os.environ.get("RANK", "0") == "0"
-    logging.getLogger("mambamap_ros").setLevel(logging.INFO if leads else logging.ERROR)
+    if not leads:
+        logging.getLogger("mambamap_ros").setLevel(logging.ERROR)
 
     from mambamap_ros.training.train import train as run
 

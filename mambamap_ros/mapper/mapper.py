@@ -9,7 +9,7 @@ import torch
 from scipy.special import expit
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.geometry.polylines import MapRange, close_rings
 from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE, Label, LocalMap, MapElement
 from mambamap_ros.mapper.preprocess import fit_views, normalise_pixels
@@ -96,6 +96,8 @@ class Mapper:
         if not (np.isfinite(lines).all() and np.isfinite(logits).all()):
             self.reset()
             raise InputError("the network's output is not finite; its memory was cleared")
+        if self.config.close_rings:
+            lines = close_rings(lines)
         scores, classes = expit(logits.max(axis=1)), logits.argmax(axis=1)
         elements = []
         for query in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= self.min_score)]:

@@ -76,6 +76,8 @@ class ModelConfig(Settings):
     bev: BevConfig = BevConfig()
     decoder: DecoderConfig = DecoderConfig()
     fusion: FusionConfig = FusionConfig()
+    close_rings: bool = True
+    """Join the ends of a predicted line that nearly meet, which regression alone never quite does."""
     dropout: float = Field(0.1, ge=0, lt=1)
 
     @model_validator(mode="after")
