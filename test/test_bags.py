@@ -63,9 +63,12 @@ def test_every_format_gives_the_frames_that_were_written(tmp_path, layout):
         exclude_msgtypes=(),
         include_msgtypes=(),
     )
-    frames, drops = read(next(path.glob(layout.replace("bare", "*"))) if "bare" in layout else path)
+    path = next(path.glob(layout.replace("bare", "*"))) if "bare" in layout else path
+    frames, drops = read(path)
     assert_is_the_drive(frames)
     assert not drops
+    with Bag(path) as copy, Bag(tmp_path / "written") as written:
+        assert sorted(copy.serialized(copy.types)) == sorted(written.serialized(written.types))
 
 
 def test_written_topics_and_calibration(tmp_path):

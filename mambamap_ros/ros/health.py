@@ -28,7 +28,7 @@ class Health:
         self._last_map: dict[str, object] = {}
 
     def warn(self, message: str) -> None:
-        """Logs a message, but not again while it keeps recurring."""
+        """Logs a message, at most once a minute."""
         with self._lock:
             now = time.monotonic()
             self._logged_at = {logged: at for logged, at in self._logged_at.items() if now - at < _REPEAT_S}

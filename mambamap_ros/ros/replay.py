@@ -8,6 +8,7 @@ from typing import Any
 
 import rclpy
 from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -44,6 +45,9 @@ def _advertise(node: Node, bag: Bag, warn: Callable[[str], None]) -> dict[str, A
     """Reliable publishers, which suit every subscriber."""
     publishers = {}
     for topic, kind in bag.types.items():
+        if not bag.can_serialize(topic):
+            warn(f"leaving out {topic}: of a ROS 1 bag, only cameras and transforms are played")
+            continue
         package, _, name = kind.rpartition("/")
         try:
             message_class = getattr(import_module(package.replace("/", ".")), name)
@@ -52,20 +56,26 @@ def _advertise(node: Node, bag: Bag, warn: Callable[[str], None]) -> dict[str, A
             continue
         durability = DurabilityPolicy.TRANSIENT_LOCAL if topic in bag.latched else DurabilityPolicy.VOLATILE
         depth = 1000 if topic == TF_TOPIC else 100 if topic in bag.latched else 20
-        publishers[topic] = node.create_publisher(message_class, topic, QoSProfile(depth=depth, durability=durability))
+        qos = QoSProfile(depth=depth, durability=durability)
+        try:
+            publishers[topic] = node.create_publisher(message_class, topic, qos)
+        except InvalidTopicNameException:
+            warn(f"leaving out {topic}: ROS 2 does not allow that name")
     if not publishers:
-        raise InputError(f"{bag.path} has no messages of an installed type")
+        raise InputError(f"{bag.path} has no topic that can be played")
     return publishers
 
 
 def _await_subscribers(bag: Bag, publishers: dict[str, Any], wait: float) -> list[str]:
     """Waits until the topics that the node needs are heard, and returns those that are not."""
-    needed = [TF_TOPIC] if TF_TOPIC in publishers else []
+    needed = [TF_TOPIC]
     with suppress(InputError):  # A bag without cameras can still be played.
         for camera in find_cameras(bag.types, StreamSettings(), warn=lambda _: None):
             needed += [camera.image, camera.info]
     deadline = time.monotonic() + wait
-    while unheard := [topic for topic in needed if not publishers[topic].get_subscription_count()]:
+    while unheard := [
+        topic for topic in needed if topic in publishers and not publishers[topic].get_subscription_count()
+    ]:
         if time.monotonic() >= deadline:
             break
         time.sleep(0.05)

@@ -11,12 +11,14 @@ from rosbags.interfaces import Connection, ConnectionExtRosbag1, QosDurability
 from rosbags.typesys import Stores, get_typestore
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.sources.camera_topics import absolute
+from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, absolute
 from mambamap_ros.sources.transforms import TF_STATIC_TOPIC
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 
 _RENAMED_TYPES = {"tf/msg/tfMessage": TF_MESSAGE}
+_ALIKE_IN_ROS1 = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TF_MESSAGE)
+_ROS2_TYPES = get_typestore(Stores.ROS2_HUMBLE)
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
 
 
@@ -27,7 +29,7 @@ class Bag:
         _check_format(path)
         self.path = path
         with self._reading():
-            self._reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
+            self._reader = AnyReader([path], default_typestore=_ROS2_TYPES)
             self._reader.open()
         self._connections = [connection for connection in self._reader.connections if connection.msgcount]
         self.types: dict[str, str] = {}
@@ -56,8 +58,12 @@ class Bag:
         """As `messages`, in the bytes that ROS 2 sends."""
         with self._reading():
             for connection, time_ns, data in self._records(topics):
-                cdr = data if self._reader.is2 else self._reader.typestore.ros1_to_cdr(data, connection.msgtype)
-                yield absolute(connection.topic), time_ns, bytes(cdr)
+                topic = absolute(connection.topic)
+                cdr = data if self._reader.is2 else _ROS2_TYPES.ros1_to_cdr(data, self.types[topic])
+                yield topic, time_ns, bytes(cdr)
+
+    def can_serialize(self, topic: str) -> bool:
+        return self._reader.is2 or self.types[topic] in _ALIKE_IN_ROS1
 
     def _records(self, topics: Collection[str]) -> Iterator[tuple[Connection, int, bytes]]:
         return self._reader.messages([each for each in self._connections if absolute(each.topic) in topics])
