@@ -3,6 +3,11 @@ SHELL := bash
 PYTHON ?= python3
 ACTIVATE := . .venv/bin/activate
 COLCON_BUILD := colcon build --merge-install --symlink-install --base-paths .
+INSTALLED := .venv/installed-for-$(or $(ROS_DISTRO),wheels)
+
+ifneq ($(filter-out $(INSTALLED),$(wildcard .venv/installed-for-*)),)
+$(error .venv was set up for another ROS 2. Source that one, or run: rm -rf .venv build install)
+endif
 
 .PHONY: setup test demo
 
@@ -19,11 +24,11 @@ demo: setup
 .venv/bin/activate:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: requirements.txt dev/requirements.txt dev/requirements-ros.txt setup.py | .venv/bin/activate
+$(INSTALLED): requirements.txt dev/requirements.txt dev/requirements-ros.txt setup.py | .venv/bin/activate
 	.venv/bin/pip install -r dev/requirements.txt $(if $(ROS_DISTRO),,-r dev/requirements-ros.txt) -e .
 	touch $@
 
-.venv/built: .venv/installed CMakeLists.txt package.xml $(wildcard msg/* launch/*.py)
+.venv/built: $(INSTALLED) CMakeLists.txt package.xml $(wildcard msg/* launch/*.py)
 ifdef ROS_DISTRO
 	$(COLCON_BUILD)
 else

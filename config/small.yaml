@@ -10,6 +10,7 @@ model:
   bev: {grid: [25, 50], channels: 64, heads: 4, pillar_heights: [0.0], samples_per_height: 2}
   decoder: {width: 128, queries: 40, layers: 4, heads: 8}
   fusion: {standstill_m: 0.5, states: 32, beta: 2}
+  close_rings: true
   dropout: 0
 
 data: {root: out/drives/train}
@@ -18,6 +19,7 @@ out: runs/small
 sampling_spread: 0.15
 freeze_backbone_norm: false
 augmentation: {grid_mask: 0, mirror: true}
+# For two cores with AVX-512 BF16. Elsewhere, set precision to auto.
 precision: bfloat16
 workers: 0
 phases:
@@ -29,4 +31,10 @@ phases:
     learning_rate: 2.0e-3
     backbone_learning_rate: 1.0e-3
     warmup_steps: 100
-    frozen: &slow_on_a_cpu ["*.conv_stem.*", "*.dw_*.conv.*"]
+    frozen: ["*.conv_stem.*", "*.dw_*.conv.*"]  # Their gradients are slow on a CPU.
+  - trains: decoder
+    epochs: 7
+    batch_size: 16
+    single_frame_share: 0.7
+    learning_rate: 1.5e-3
+    warmup_steps: 200

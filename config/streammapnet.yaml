@@ -1,7 +1,6 @@
 # The paper's baseline: the same backbone, encoder and decoder, with StreamMapNet's streaming.
 extends: paper
 model:
-  close_rings: false
   images: {own_poses: false}
   fusion: {bev: recurrent, instance: propagate, memory_size: 1}
 out: runs/streammapnet

@@ -53,6 +53,22 @@ def test_only_confident_elements_come_out_best_first(frames):
     assert len(Mapper(tiny_network(), min_score=scores[3]).step(frames[0]).elements) == 4
 
 
+@pytest.mark.parametrize(
+    ("label", "length", "closed"), [(0, 6, True), (1, 6, False), (2, 20, True), (2, 29.8, False)], ids=str
+)
+def test_rings_are_closed_but_not_a_median_that_leaves_the_range(frames, label, length, closed):
+    network = tiny_network("model.close_rings=true")
+    u_turn = torch.tensor([(1, 0.1), (0.5, 1), (0, 1), (0, 0), (0.5, 0), (1, 0)]) * torch.tensor([length, 1.5])
+    heads = network.decoder.heads
+    for layer, bias in (
+        (heads.points[-1], (u_turn / torch.tensor([60, 30]) + 0.5).logit()),
+        (heads.classes, torch.eye(3)[label]),
+    ):
+        layer.weight.data.zero_()
+        layer.bias.data.copy_(bias.flatten())
+    assert {element.closed for element in Mapper(network).step(frames[0]).elements} == {closed}
+
+
 def test_a_refused_frame_leaves_no_trace(frames):
     mapper, good = Mapper(tiny_network(), min_score=0), frames[2]
     last_points(frames[:2], mapper)

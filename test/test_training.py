@@ -105,6 +105,12 @@ def test_mixed_precision_starts_from_the_same_loss(rendered, tmp_path, precision
     assert mixed == pytest.approx(full, rel=0.02) and mixed != full
 
 
+def test_first_frames_shortens_each_scene(rendered, tmp_path):
+    train(config_for(rendered, tmp_path, "data.first_frames=2"))
+    checkpoint = torch.load(tmp_path / "checkpoint.pt")
+    assert (checkpoint["frames"], checkpoint["step"]) == ([2, 2], 2)
+
+
 def test_the_memory_grows_on_its_schedule(rendered, tmp_path, monkeypatch):
     lengths, forward = [], Learner.forward
     monkeypatch.setattr(Learner, "forward", lambda *a: lengths.append(a[3].memory_frames) or forward(*a))

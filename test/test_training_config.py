@@ -46,6 +46,11 @@ def test_a_mistake_is_named(tmp_path, text, message):
         read_config(tmp_path / "run.yaml")
 
 
+def test_the_default_phase_can_be_changed_by_position(tmp_path):
+    (tmp_path / "run.yaml").write_text("data: {root: drives}\nout: run")
+    assert [phase.epochs for phase in read_config(tmp_path / "run.yaml", ["phases.0.epochs=24"]).phases] == [24]
+
+
 def test_backbone_weights_come_from_a_file_that_fits(tmp_path):
     weights = tiny_network().image_encoder.backbone.state_dict()
     torch.save({"state_dict": weights | {"fc.weight": torch.ones(1)}}, tmp_path / "resnet.pth")

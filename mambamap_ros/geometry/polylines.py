@@ -13,13 +13,12 @@ def arc_lengths(line: Array) -> Array:
     return np.concatenate([[0.0], np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1))])
 
 
-def close_rings(lines: Array) -> Array:
-    """Of lines [m, n, 2], joins the ends of each whose gap is shorter than its own mean segment."""
-    segment = np.linalg.norm(np.diff(lines, axis=1), axis=2).mean(axis=1)
-    rings = np.linalg.norm(lines[:, 0] - lines[:, -1], axis=1) < segment
-    closed = lines.copy()
-    closed[rings, 0] = closed[rings, -1] = (lines[rings, 0] + lines[rings, -1]) / 2
-    return closed
+def close_ring(line: Array) -> Array:
+    """With its ends joined, if the gap between them is shorter than its mean segment."""
+    if np.linalg.norm(line[0] - line[-1]) * (len(line) - 1) >= arc_lengths(line)[-1]:
+        return line
+    joint = (line[:1] + line[-1:]) / 2
+    return np.concatenate([joint, line[1:-1], joint])
 
 
 def resample(line: Array, count: int) -> Array:

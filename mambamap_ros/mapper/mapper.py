@@ -9,7 +9,8 @@ import torch
 from scipy.special import expit
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.geometry.polylines import MapRange, close_rings
+from mambamap_ros.geometry.polylines import MapRange, close_ring
+from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE, Label, LocalMap, MapElement
 from mambamap_ros.mapper.preprocess import fit_views, normalise_pixels
@@ -19,6 +20,8 @@ from mambamap_ros.model.grid import to_metres
 from mambamap_ros.model.memory import MemoryBank, State
 from mambamap_ros.model.network import Network
 from mambamap_ros.model.sightlines import find_sightlines
+
+_EDGE_M = 3.0
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -96,11 +99,15 @@ class Mapper:
         if not (np.isfinite(lines).all() and np.isfinite(logits).all()):
             self.reset()
             raise InputError("the network's output is not finite; its memory was cleared")
-        if self.config.close_rings:
-            lines = close_rings(lines)
         scores, classes = expit(logits.max(axis=1)), logits.argmax(axis=1)
         elements = []
         for query in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= self.min_score)]:
             label = Label(self.config.classes[classes[query]])
-            elements.append(MapElement(next(self._ids), label, float(scores[query]), lines[query]))
+            elements.append(MapElement(next(self._ids), label, float(scores[query]), self._closed(label, lines[query])))
         return elements
+
+    def _closed(self, label: Label, line: Array) -> Array:
+        # Both sides of a narrow median end close together where it leaves the range, but the median goes on.
+        ends_inside = (abs(line[[0, -1]]) < np.divide(self.map_range, 2) - _EDGE_M).all()
+        may_be_ring = label is Label.CROSSING or (label is Label.BOUNDARY and ends_inside)
+        return close_ring(line) if self.config.close_rings and may_be_ring else line

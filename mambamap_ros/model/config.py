@@ -76,8 +76,8 @@ class ModelConfig(Settings):
     bev: BevConfig = BevConfig()
     decoder: DecoderConfig = DecoderConfig()
     fusion: FusionConfig = FusionConfig()
-    close_rings: bool = True
-    """Join the ends of a predicted line that nearly meet, which regression alone never quite does."""
+    close_rings: bool = False
+    """Join the ends of a crossing or an island, which regression alone never quite does. Not in the paper."""
     dropout: float = Field(0.1, ge=0, lt=1)
 
     @model_validator(mode="after")

@@ -96,7 +96,6 @@ def _recognise(theirs: dict[str, Tensor], path: Path, image_size: tuple[int, int
     values = {
         "map_range": map_range,
         "origin_height": _ARGOVERSE_AXLE_HEIGHT_M if cameras == 7 else 0,
-        "close_rings": False,
         "images": images,
         "backbone": {"resnet_width": len(tensor(their_name("image_encoder.backbone.conv1.weight"), 4))},
         "bev": {"grid": grid, "channels": channels},

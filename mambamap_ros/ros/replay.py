@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -15,12 +14,12 @@ from rclpy.signals import SignalHandlerOptions
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.sources.bag import Bag
-from mambamap_ros.sources.camera_topics import find_cameras
+from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from mambamap_ros.sources.stamps import SECOND
-from mambamap_ros.sources.stream_settings import StreamSettings
 from mambamap_ros.sources.transforms import TF_TOPIC
 
 _LOOP_PAUSE_S = 0.5
+_SETTLE_S = 1.5
 
 
 def play(bag: Bag, rate: float, loop: bool, wait: float, warn: Callable[[str], None]) -> None:
@@ -67,19 +66,22 @@ def _advertise(node: Node, bag: Bag, warn: Callable[[str], None]) -> dict[str, A
 
 
 def _await_subscribers(bag: Bag, publishers: dict[str, Any], wait: float) -> list[str]:
-    """Waits until the topics that the node needs are heard, and returns those that are not."""
-    needed = [TF_TOPIC]
-    with suppress(InputError):  # A bag without cameras can still be played.
-        for camera in find_cameras(bag.types, StreamSettings(), warn=lambda _: None):
-            needed += [camera.image, camera.info]
-    deadline = time.monotonic() + wait
-    while unheard := [
-        topic for topic in needed if topic in publishers and not publishers[topic].get_subscription_count()
-    ]:
-        if time.monotonic() >= deadline:
-            break
+    """Returns the kinds of input that nothing listens to. Which cameras a node takes is up to its parameters."""
+    kinds = {
+        TF_TOPIC: {TF_TOPIC} & publishers.keys(),
+        "images": {topic for topic in publishers if bag.types[topic] in (IMAGE, COMPRESSED_IMAGE)},
+        "calibration": {topic for topic in publishers if bag.types[topic] == CAMERA_INFO},
+    }
+    heard: set[str] = set()
+    started = changed = time.monotonic()
+    while True:
+        now, before = time.monotonic(), heard
+        heard = {topic for topic, publisher in publishers.items() if publisher.get_subscription_count()}
+        changed = changed if heard == before else now
+        unheard = [kind for kind, topics in kinds.items() if topics and heard.isdisjoint(topics)]
+        if now - started >= wait or (not unheard and now - changed > _SETTLE_S):
+            return unheard
         time.sleep(0.05)
-    return unheard
 
 
 def _publish(bag: Bag, publishers: dict[str, Any], rate: float) -> None:

@@ -62,12 +62,15 @@ class Drive(Scene):
             images.append(CameraImage(camera, data, image.stamp_ns, image.ego_pose and np.array(image.ego_pose)))
         return Frame(entry.stamp_ns, images, np.array(entry.ego_pose))
 
+    def require_map(self) -> None:
+        if self._content.map is None:
+            raise InputError(f"{self._file} has no `map`, which training and evaluation need")
+
     def ground_truth(self, index: int, map_range: MapRange) -> list[MapElement]:
         if map_range not in self._truth:
-            if self._content.map is None:
-                raise InputError(f"{self._file} has no `map`, which training and evaluation need")
+            self.require_map()
             world = {
-                label: [shapely.LineString(line.points) for line in self._content.map if line.label == label]
+                label: [shapely.LineString(line.points) for line in self._content.map or () if line.label == label]
                 for label in Label
             }
             poses = [np.array(entry.ego_pose) for entry in self._content.frames]

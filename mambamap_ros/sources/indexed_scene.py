@@ -96,6 +96,9 @@ class IndexedScene(Scene):
             if len(line)
         ]
 
+    def require_map(self) -> None:
+        self.map_file()
+
     def _row(self, index: int) -> np.void:
         return mapped(self.index_file)[self.rows[index]]  # type: ignore[no-any-return]
 

@@ -14,6 +14,8 @@ class Data(Settings):
     split: str | None = None
     """An official split's name, or a file of scene names."""
     scenes: tuple[str, ...] = ()
+    first_frames: PositiveInt | None = None
+    """Only so many of each scene, for a quick trial."""
 
 
 class Augmentation(Settings):
@@ -49,6 +51,8 @@ class Phase(Settings):
     def _has_a_loss(self) -> "Phase":
         if self.trains == "bev" and not self.dense_weight:
             raise ValueError("a phase that trains `bev` needs a dense_weight above 0")
+        if self.trains == "decoder" and self.dense_weight:
+            raise ValueError("a phase that trains `decoder` changes no BEV, so it takes no dense_weight")
         return self
 
 

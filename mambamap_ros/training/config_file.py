@@ -16,7 +16,8 @@ def presets() -> dict[str, Path]:
 
 
 def read_config(source: str | Path, changes: Sequence[str] = ()) -> TrainConfig:
-    values = _read(str(source), Path(), seen=())
+    values: dict[str, Any] = {"phases": [{}]}  # The default phase, so that it can be changed by position.
+    values = _merge(values, _read(str(source), Path(), seen=()))
     for change in changes:
         key, equals, text = change.partition("=")
         if not equals:

@@ -50,10 +50,9 @@ def join_processes(device_name: str) -> Iterator[Processes]:
         torch.cuda.set_device(device)
     # The others wait while the leader validates.
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=3))
-    try:
-        yield Processes(device, dist.get_rank(), dist.get_world_size())
-    finally:
-        dist.destroy_process_group()
+    yield Processes(device, dist.get_rank(), dist.get_world_size())
+    # Not after an error, when it could wait for the others and keep the message back. torchrun stops them.
+    dist.destroy_process_group()
 
 
 class _SumOverProcesses(torch.autograd.Function):

@@ -26,14 +26,15 @@ class StoredBevs(Dataset[Batch]):
 
     @torch.no_grad()
     def __init__(
-        self, learner: Learner, images: ImageBatches, folder: Path, on_frames: Callable[[int, int], object]
+        self, learner: Learner, images: ImageBatches, folder: Path, copies: int, on_frames: Callable[[int, int], object]
     ) -> None:
         config = learner.network.config
         mirrors = range(1 + images.augmentation.mirror)
         self._starts = [0, *accumulate(map(len, images.scenes))]
         shape = (self._starts[-1], len(mirrors), *config.bev.grid, config.bev.channels)
-        if 2 * prod(shape) > shutil.disk_usage(folder).free:
-            raise InputError(f"a phase that trains `decoder` needs {2 * prod(shape) / 1e9:.1f} GB free in {folder}")
+        size = 2 * prod(shape) * copies  # Each process stores its own.
+        if size > shutil.disk_usage(folder).free:
+            raise InputError(f"a phase that trains `decoder` needs {size / 1e9:.1f} GB free in {folder}")
         with TemporaryFile(dir=folder) as file:
             self._bevs = np.memmap(file, np.float16, "w+", shape=shape)
         self._labels: dict[tuple[int, int], tuple[Moment, Targets]] = {}

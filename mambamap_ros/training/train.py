@@ -12,7 +12,7 @@ from mambamap_ros.evaluation.average_precision import Evaluator
 from mambamap_ros.model.files import save_model
 from mambamap_ros.model.network import Network
 from mambamap_ros.sources.datasets import open_dataset
-from mambamap_ros.sources.scene import Scene
+from mambamap_ros.sources.scene import FirstFrames, Scene
 from mambamap_ros.training.checkpoint import FORMAT_VERSION, Checkpoint, read_checkpoint, write_checkpoint
 from mambamap_ros.training.config import Data, TrainConfig
 from mambamap_ros.training.first_weights import first_network
@@ -73,8 +73,9 @@ class _Run:
 
     def _open(self, data: Data) -> list[Scene]:
         scenes = open_dataset(data.root, data.scenes, data.split)
-        scenes[0].ground_truth(0, self.config.model.map_range)  # A missing map is named now, not hours in.
-        return scenes
+        for scene in scenes:
+            scene.require_map()  # Now, not hours in.
+        return [FirstFrames(scene, data.first_frames) for scene in scenes] if data.first_frames else scenes
 
     def train_phase(self, index: int, monitor: Monitor) -> None:
         config, start = self.config, 0
@@ -86,28 +87,33 @@ class _Run:
                 run.optimiser.scaler.load_state_dict(self.resumed["scaler"])
             for stream, saved in zip(run.streams, self.resumed["streams"][run.slots], strict=True):
                 stream.load_state_dict(saved, self.processes.device)
-        if start == run.steps:
-            self._save(run, index, start)  # A run may have been stopped between its checkpoint and its model file.
-            return
 
         title = f"Phase {index + 1}/{len(config.phases)}"
         earlier = sum(step_count(phase, self.frames) for phase in config.phases[:index])
-        for done, figures in enumerate(run.run(*self._batches(run, monitor), start), start + 1):
+
+        def save(done: int, validate: bool) -> None:
+            self._save(run, index, done)
+            _log.info("%s, saved step %d/%d %s", title, done, run.steps, monitor.latest)
+            if validate and self.validation and run.phase.trains != "bev" and self.processes.leads:
+                monitor.validate(earlier + done, self.model_file, str(self.processes.device), self.validation)
+
+        steps = run.run(*self._batches(run, monitor), start) if start < run.steps else ()
+        for done, figures in enumerate(steps, start + 1):
             monitor.record(earlier + done, figures)
             monitor.show(title, done, run.steps)
-            validates = run.phase.trains != "bev" and (done % config.validation_steps == 0 or done == run.steps)
-            if validates or done % config.checkpoint_steps == 0 or done == run.steps:
-                self._save(run, index, done)
-                _log.info("%s, step %d/%d: %s, saved", title, done, run.steps, monitor.latest)
-            if validates and self.validation and self.processes.leads:
-                monitor.validate(earlier + done, self.model_file, str(self.processes.device), self.validation)
+            validate = done % config.validation_steps == 0
+            if done < run.steps and (validate or done % config.checkpoint_steps == 0):
+                save(done, validate)
+        save(run.steps, validate=True)  # Also when only this was left to do.
 
     def _batches(self, run: PhaseRun, monitor: Monitor) -> tuple[Dataset[Batch | InputError], int]:
         """With the number of loader workers that suits them."""
-        config, stored = self.config, run.phase.trains == "decoder"
-        images = ImageBatches(self.scenes, config.model, config.augmentation, not stored and run.phase.dense_weight > 0)
-        if stored:
-            return StoredBevs(self.learner, images, self.out, partial(monitor.show, "Storing BEVs")), 0
+        config = self.config
+        images = ImageBatches(self.scenes, config.model, config.augmentation, run.phase.dense_weight > 0)
+        if run.phase.trains == "decoder":
+            return StoredBevs(
+                self.learner, images, self.out, self.processes.count, partial(monitor.show, "Storing BEVs")
+            ), 0
         return images, config.workers
 
     def _save(self, run: PhaseRun, index: int, done: int) -> None:
