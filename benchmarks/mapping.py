@@ -31,10 +31,9 @@ def main(dataset: Path, scene: str = typer.Option(), model: str = "small", hz: f
         mapper.step(frame)
         times.append(1e3 * (time.perf_counter() - started))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"{len(frames)} frames on {mapper.device}")
-    print(
-        f"Mapper.step: median {np.median(times[1:]):.0f} ms, worst {max(times[1:]):.0f}, first {times[0]:.0f}; {peak:.1f} GB"
-    )
+    first, *later = times
+    print(f"{len(frames)} frames on {mapper.device}, {peak:.1f} GB at the peak")
+    print(f"Mapper.step: median {np.median(later):.0f} ms, worst {max(later):.0f} ms, first {first:.0f} ms")
 
     with TemporaryDirectory() as scratch:
         bag = Path(scratch) / "bag"

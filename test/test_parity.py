@@ -79,7 +79,7 @@ def watch(network):
         found["dec_query"] = torch.cat([out[f"decoder.layers.{n}"] for n in range(6)])
         found["dec_points"], found["dec_logits"] = (torch.cat(field) for field in zip(*output.predictions, strict=True))
         if output.carried:
-            carried = len(output.carried.index[0])
+            carried = len(output.carried.rows[0])
             found["bev_hidden"], found["bev_fused"] = into["bev_fusion.update"][0][0, :channels], out["bev_fusion"][0]
             found["prop_pose"] = into["propagation.update"][0][0, 0, -12:]
             found["prop_query"], found["prop_ref"] = output.carried.queries[0], output.carried.points[0]

@@ -17,17 +17,17 @@ class ImageConfig(Settings):
     channel_order: Literal["bgr", "rgb"] = "bgr"
     mean: tuple[float, float, float] = (103.53, 116.28, 123.675)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
-    headings_deg: tuple[float, ...] = Field((0, -55, 55, 180, 110, -110), min_length=1)
+    headings_deg: tuple[float, ...] = Field(default=(0, -55, 55, 180, 110, -110), min_length=1)
     """Where the camera of each learned camera embedding points, to the left of straight ahead."""
     own_poses: bool = True
     """Project each image from where the vehicle was when that camera fired."""
 
 
 class BackboneConfig(Settings):
-    name: str = Field(DEFORMABLE_RESNET, pattern=r"^[\w.-]+$")
+    name: str = Field(default=DEFORMABLE_RESNET, pattern=r"^[\w.-]+$")
     """Or a timm architecture. The pattern keeps out hub and folder references, which timm would follow."""
     resnet_width: PositiveInt = 64
-    strides: tuple[Literal[4, 8, 16, 32], ...] = Field((8, 16, 32), min_length=1)
+    strides: tuple[Literal[4, 8, 16, 32], ...] = Field(default=(8, 16, 32), min_length=1)
 
 
 class BevConfig(Settings):
@@ -35,14 +35,14 @@ class BevConfig(Settings):
     """Rows (left to right) and columns (back to front)."""
     channels: PositiveInt = 256
     heads: PositiveInt = 8
-    pillar_heights: tuple[float, ...] = Field((-2.5, -1 / 6, 13 / 6, 4.5), min_length=1)
+    pillar_heights: tuple[float, ...] = Field(default=(-2.5, -1 / 6, 13 / 6, 4.5), min_length=1)
     samples_per_height: PositiveInt = 2
 
 
 class DecoderConfig(Settings):
     width: PositiveInt = 512
     queries: PositiveInt = 100
-    points: int = Field(20, ge=3)
+    points: int = Field(default=20, ge=3)
     layers: PositiveInt = 6
     heads: PositiveInt = 8
 
@@ -78,7 +78,7 @@ class ModelConfig(Settings):
     fusion: FusionConfig = FusionConfig()
     close_rings: bool = False
     """Join the ends of a crossing or an island, which regression alone never quite does. Not in the paper."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _sizes_divide(self) -> "ModelConfig":

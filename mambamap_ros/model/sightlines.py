@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -37,7 +38,7 @@ class Sightlines(NamedTuple):
         return Sightlines(*(tensor.to(device, non_blocking=True) for tensor in self))
 
 
-def project_pillars(projections: Array, config: ModelConfig) -> tuple[Array, Array]:
+def project_pillars(projections: Array, config: ModelConfig) -> tuple[Array, NDArray[np.bool_]]:
     """Anchors [N, H W, Z, 2] and their validity [N, H W, Z], from projections [N, 3, 4] to image fractions."""
     cells = cell_centres(config.bev.grid, config.map_range).reshape(-1, 2)
     ground = projections[..., :2] @ cells.T + projections[..., 3:]  # [N, 3, H W]

@@ -47,15 +47,15 @@ class RecurrentBevFusion(nn.Module):
 class Carried(NamedTuple):
     """The best K queries of the previous frame, moved into this one."""
 
-    index: Tensor
-    """[B, K]: their rows in that frame."""
+    rows: Tensor
+    """[B, K]: where they were among that frame's queries."""
     queries: Tensor
     points: Tensor
     present: Tensor
     """[B]: false on a first frame."""
 
     def replace_weakest(self, queries: Tensor, points: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-        kept = best(logits, queries.shape[1] - self.index.shape[1])
+        kept = best(logits, queries.shape[1] - self.rows.shape[1])
         merged_queries = torch.cat([self.queries, take(queries, kept)], dim=1)
         merged_points = torch.cat([self.points, take(points, kept)], dim=1)
         present = self.present[:, None, None]

@@ -12,7 +12,8 @@ from mambamap_ros.settings import Settings
 
 SCENE_FILE = "scene.json"
 
-_Three, _Four = tuple[float, float, float], tuple[float, float, float, float]
+_Three = tuple[float, float, float]
+_Four = tuple[float, float, float, float]
 
 
 def _rigid(rows: tuple[_Four, ...]) -> tuple[_Four, ...]:

@@ -56,7 +56,9 @@ def _name(seed: int, index: int) -> str:
 
 def _write_drive(out: Path, frames: int, width: int, seed: int, index: int) -> None:
     rng = np.random.default_rng([seed, index])
-    times = np.arange(-1, frames) * (_PERIOD_NS / 1e9)  # The first round of images begins before time zero.
+    times = np.arange(-1, frames, dtype=np.float64) * (
+        _PERIOD_NS / 1e9
+    )  # The first round of images begins before time zero.
     progress = random_progress(rng, times)
     layout = generate_layout(rng, progress[-1])
     motion = Motion(rng, layout.route, times, progress)

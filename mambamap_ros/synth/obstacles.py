@@ -62,9 +62,10 @@ def place_obstacles(rng: np.random.Generator, layout: Layout, positions: Array, 
                 for centre, along in spots(road, road.beside(side * (road.half_width - 1)), traffic / 2):
                     add_vehicle(centre, along, 0)
             for centre, along in spots(road, road.beside(side * (road.half_width + rng.uniform(9, 18))), built_up):
-                size = rng.uniform((8, 6), (25, 12))
+                length, depth = rng.uniform((8, 6), (25, 12))
                 add_fixture(
-                    _box(centre, along, *size, 0, rng.uniform(3, 15)), rng.uniform(60, 190) + rng.normal(0, 14, 3)
+                    _box(centre, along, length, depth, 0, rng.uniform(3, 15)),
+                    rng.uniform(60, 190) + rng.normal(0, 14, 3),
                 )
             for centre, along in spots(road, road.beside(side * (road.half_width + rng.uniform(2, 6))), 25):
                 if rng.random() < 0.7:  # a trunk or a pole

@@ -45,5 +45,7 @@ def jitter_colours(pixels: Tensor, rng: np.random.Generator) -> Tensor:
 def mask_grid(images: Tensor, rng: np.random.Generator) -> Tensor:
     """Blanks about a quarter of normalised images [N, 3, height, width], in a grid of squares."""
     period = int(rng.integers(2, images.shape[2]))
-    rows, columns = ((torch.arange(size) + rng.integers(period)) % period >= period / 2 for size in images.shape[2:])
+    rows, columns = (
+        (torch.arange(size) + int(rng.integers(period))) % period >= period / 2 for size in images.shape[2:]
+    )
     return images.masked_fill(rows[:, None] & columns, 0)

@@ -59,7 +59,7 @@ def read_checkpoint(path: Path, config: TrainConfig, frames: list[int]) -> Check
 
 
 def _flatten(values: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

@@ -20,7 +20,7 @@ class Data(Settings):
 
 class Augmentation(Settings):
     colour_jitter: bool = True
-    grid_mask: float = Field(0.7, ge=0, le=1)
+    grid_mask: float = Field(default=0.7, ge=0, le=1)
     """The chance that a frame has a grid of squares blanked out."""
     mirror: bool = False
     """Swap left and right in half of the clips: images, cameras, poses and map together."""
@@ -35,9 +35,9 @@ class Phase(Settings):
     batch_size: PositiveInt = 8
     """Frames in one optimiser step, over all processes."""
     accumulation: PositiveInt = 1
-    single_frame_share: float = Field(1 / 6, ge=0, le=1)
+    single_frame_share: float = Field(default=1 / 6, ge=0, le=1)
     """The paper's first stage: this share of the steps, at the start, sees single frames. The rest sees sequences."""
-    memory_ramp_share: float = Field(0, ge=0, le=1)
+    memory_ramp_share: float = Field(default=0, ge=0, le=1)
     """Over this share of the sequence steps, the memory grows from one frame to its full size."""
     learning_rate: PositiveFloat = 2.5e-4
     backbone_learning_rate: NonNegativeFloat = 2.5e-5
@@ -63,13 +63,13 @@ class TrainConfig(Settings):
     out: Path
     start_from: Path | None = None
     """A model file whose weights are taken wherever they fit."""
-    backbone_weights: Literal["imagenet", "random"] | Path = Field("imagenet", union_mode="left_to_right")
+    backbone_weights: Literal["imagenet", "random"] | Path = Field(default="imagenet", union_mode="left_to_right")
     """Unless `start_from` is given."""
     sampling_spread: PositiveFloat = 1
     """Scales the offsets with which deformable attention starts. On a coarse grid the paper's reach too far."""
     freeze_backbone_norm: bool = True
     augmentation: Augmentation = Augmentation()
-    phases: tuple[Phase, ...] = Field((Phase(),), min_length=1)
+    phases: tuple[Phase, ...] = Field(default=(Phase(),), min_length=1)
     class_weight: NonNegativeFloat = 5
     points_weight: NonNegativeFloat = 50
     weight_decay: NonNegativeFloat = 0.01

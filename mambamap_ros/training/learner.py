@@ -72,6 +72,7 @@ class Learner(nn.Module):
         return bev
 
     def forward(self, batch: Batch, streams: Sequence[Stream], step: Step) -> dict[str, Tensor]:
+        losses: dict[str, Tensor]
         if step.phase.trains == "bev":
             bev, losses = self.encode(batch, streams, step.memory_frames), {}
         else:
@@ -110,8 +111,8 @@ class Learner(nn.Module):
         """StreamMapNet's transformation loss: a propagated query should predict its old line, moved by the pose."""
         carried, propagation, device = output.carried, self.network.propagation, self.network.device
         assert carried is not None and propagation is not None
-        matched = take(torch.stack([s.matched.to(device) for s in streams]), carried.index) & carried.present[:, None]
-        targets = take(torch.stack([s.targets.to(device) for s in streams]), carried.index)
+        matched = take(torch.stack([s.matched.to(device) for s in streams]), carried.rows) & carried.present[:, None]
+        targets = take(torch.stack([s.targets.to(device) for s in streams]), carried.rows)
         predicted = self.network.decoder.heads(carried.queries.float()).points
         distance = line_distance(predicted, propagation.carry_points(targets, memory))
         return _CARRY_WEIGHT * self.map_loss.points_weight * (distance * matched).sum() / matched.sum().clamp(min=1)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -82,7 +83,7 @@ class PhaseRun:
             ):
                 losses = self._learner(batch.to(processes.device), streams, shared)
                 # The losses are shares of one sum, and torch averages gradients over processes.
-                self.optimiser.scaler.scale(sum(losses.values()) * processes.count).backward()
+                self.optimiser.scaler.scale(torch.stack([*losses.values()]).sum() * processes.count).backward()
             for name, loss in losses.items():
                 totals[name] += loss.detach()
         figures = dict(zip(totals, processes.total(torch.stack([*totals.values()])).tolist(), strict=True))
@@ -95,5 +96,6 @@ class PhaseRun:
         return size if into >= ramp_steps else 1 + int((size - 1) * into / ramp_steps)
 
 
-def _as_it_is(batch: Batch) -> Batch:
+def _as_it_is(batch: Any) -> Any:
+    """The loader's default would turn the float64 poses into tensors."""
     return batch
