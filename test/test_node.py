@@ -1,6 +1,7 @@
 """The node in its own process, over DDS."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,10 @@ pytest.importorskip("rclpy", reason="needs ROS 2; `make test` provides it")
 import bag_cases as cases
 import cv2
 import numpy as np
+import torch
 import yaml
 from diagnostic_msgs.msg import DiagnosticStatus
+from parity_inputs import state_dict
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosbags.typesys import Stores, get_typestore
 from sensor_msgs.msg import CameraInfo, Image
@@ -22,6 +25,8 @@ from visualization_msgs.msg import Marker
 from dev.live_node import MAMBAMAP, NODE, LiveNode
 from mambamap_ros import CameraImage, Frame, Label, LocalMap, MapElement, Mapper
 from mambamap_ros.export.jsonl import read
+from mambamap_ros.model.files import save_model
+from mambamap_ros.model.streammapnet_import import import_checkpoint
 from mambamap_ros.ros.markers import to_markers
 from mambamap_ros.ros.messages import from_message, to_message
 from mambamap_ros.ros.parameters import Parameters
@@ -57,6 +62,21 @@ def test_a_replayed_scene_gives_the_maps_of_run(request, tmp_path):
     for received, expected in zip(node.maps, read(tmp_path / "maps.jsonl"), strict=True):
         assert_same_lines(received, expected)
     assert len(node.markers[0].markers) == 1 + len(node.maps[0].elements)
+
+
+def test_an_imported_streammapnet_runs_in_the_node(rendered, tmp_path):
+    torch.save({"meta": {}, "state_dict": state_dict()}, tmp_path / "released.pth")
+    model, scene = tmp_path / "imported.safetensors", open_dataset(rendered)[0]
+    save_model(import_checkpoint(tmp_path / "released.pth", (96, 160)), model)
+    subprocess.run([*MAMBAMAP, "convert", rendered, "--scene", scene.name, "--out", tmp_path / "bag"], check=True)
+    with LiveNode(tmp_path / "log", model=model, **PATIENT) as node:
+        node.replay(tmp_path / "bag", "--rate", "4")
+        node.wait_until(lambda: len(node.maps) >= len(scene))
+
+    mapper = Mapper.load(model, min_score=0)
+    for received, frame in zip(node.maps, scene.frames(), strict=True):
+        expected = mapper.step(frame)
+        assert_same_lines(received, replace(expected, cameras=received.cameras))
 
 
 def test_the_node_names_each_fault_and_carries_on(tmp_path):

@@ -1,0 +1,31 @@
+"""Files written by released versions. They must open for ever, so never write these fixtures again: add new ones."""
+
+import shutil
+
+import numpy as np
+import torch
+from parity_inputs import FIXTURES, fixture_frame
+from tiny import tiny_config
+
+from mambamap_ros import Mapper
+from mambamap_ros.training.train import train
+
+FORMAT_1 = FIXTURES / "format-1"
+
+
+def third_map(model):
+    mapper, rig = Mapper.load(model, min_score=0), np.load(FIXTURES / "parity_small.npz")
+    maps = [mapper.step(fixture_frame(rig, "stream/", number, (96, 160))) for number in range(3)]
+    return np.array([element.points for element in maps[-1].elements])
+
+
+def test_a_format_1_model_gives_the_map_that_it_gave():
+    np.testing.assert_allclose(third_map(FORMAT_1 / "model.safetensors"), np.load(FORMAT_1 / "map.npy"), atol=2e-3)
+
+
+def test_a_format_1_checkpoint_resumes(rendered, tmp_path):
+    shutil.copy(FORMAT_1 / "checkpoint.pt", tmp_path)
+    assert torch.load(tmp_path / "checkpoint.pt")["step"] == 4
+    train(tiny_config(f"data.root={rendered}", f"out={tmp_path}"))
+    resumed = torch.load(tmp_path / "checkpoint.pt")
+    assert resumed["step"] == resumed["optimiser"]["state"][0]["step"] == 6
