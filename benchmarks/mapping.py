@@ -14,6 +14,7 @@ import typer
 
 from dev.live_node import MAMBAMAP, LiveNode
 from mambamap_ros import Mapper
+from mambamap_ros.allocator import keep_freed_memory
 from mambamap_ros.sources.datasets import open_dataset
 
 
@@ -24,6 +25,7 @@ def seconds_for(*arguments: object) -> float:
 
 
 def main(dataset: Path, scene: str = typer.Option(), model: str = "small", hz: float = 10) -> None:
+    keep_freed_memory()  # As the command and the node do.
     frames = list(open_dataset(dataset, [scene])[0].frames())
     mapper, times = Mapper.load(model), []
     for frame in frames:

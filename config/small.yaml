@@ -6,7 +6,7 @@ model:
     channel_order: rgb
     mean: [123.675, 116.28, 103.53]
     std: [58.395, 57.12, 57.375]
-  backbone: {name: mobilenetv4_conv_small.e2400_r224_in1k, strides: [8, 16]}
+  backbone: {name: mobilenetv4_conv_small.e2400_r224_in1k, strides: [8, 16], bfloat16: true}
   bev: {grid: [25, 50], channels: 64, heads: 4, pillar_heights: [0.0], samples_per_height: 2}
   decoder: {width: 128, queries: 40, layers: 4, heads: 8}
   fusion: {standstill_m: 0.5, states: 32, beta: 2}

@@ -9,6 +9,7 @@ import torch
 from mambamap_ros import Label, Mapper
 from mambamap_ros.evaluation.average_precision import Evaluator
 from mambamap_ros.model.files import find_model
+from mambamap_ros.model.image_encoder import ImageEncoder
 from mambamap_ros.sources.datasets import open_dataset
 from mambamap_ros.synth.dataset import write_drives
 from mambamap_ros.training.config_file import read_config
@@ -48,6 +49,12 @@ def test_it_is_the_small_preset_and_fits_in_a_repository():
 def test_it_maps_unseen_roads_from_the_images(scenes):
     assert score(scenes) >= 30
     assert score(scenes, lambda image: replace(image, data=np.full((225, 400, 3), 128, np.uint8))) < 8
+
+
+def test_the_streamlined_image_encoder_scores_as_the_plain_one(scenes, monkeypatch):
+    streamlined = score(scenes)
+    monkeypatch.setattr(ImageEncoder, "streamline", lambda encoder: None)
+    assert streamlined == pytest.approx(score(scenes), abs=1)
 
 
 def test_clearing_the_memory_changes_the_map_and_shuffling_its_queries_does_not(scenes):

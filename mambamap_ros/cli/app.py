@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from mambamap_ros.allocator import keep_freed_memory
 from mambamap_ros.cli.console import fail, show_log
 from mambamap_ros.cli.convert import convert
 from mambamap_ros.cli.eval import evaluate
@@ -31,6 +32,7 @@ app.command("import-streammapnet")(import_streammapnet)
 
 def main() -> None:
     show_log()
+    keep_freed_memory()
     try:
         app(prog_name="mambamap")
     except (InputError, OSError) as error:

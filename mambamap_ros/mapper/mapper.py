@@ -1,5 +1,6 @@
 """The one path from pixels to polylines, for the node, the command line and the evaluator."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
@@ -42,11 +43,12 @@ class Mapper:
         if not 0 <= min_score <= 1:
             raise InputError(f"the minimum score must be between 0 and 1, not {min_score}")
         freeze(network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        network.image_encoder.streamline()
         self.network, self.config, self.min_score = network, network.config, min_score
         self.bank = MemoryBank(self.config)
         self._frames = ("", "")
         self._ids = count()
-        self._decoders = ThreadPoolExecutor(min(8, torch.get_num_threads()), "mambamap-decode")
+        self._decoders = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "mambamap-decode")
 
     @classmethod
     def load(

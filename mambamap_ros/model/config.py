@@ -28,6 +28,8 @@ class BackboneConfig(Settings):
     """Or a timm architecture. The pattern keeps out hub and folder references, which timm would follow."""
     resnet_width: PositiveInt = 64
     strides: tuple[Literal[4, 8, 16, 32], ...] = Field(default=(8, 16, 32), min_length=1)
+    bfloat16: bool = False
+    """It was trained in bfloat16, so it and the FPN also run in that on a CPU that has it."""
 
 
 class BevConfig(Settings):

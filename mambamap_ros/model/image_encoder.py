@@ -1,13 +1,18 @@
 """Backbone and feature pyramid."""
 
 from collections import OrderedDict
+from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.model.config import DEFORMABLE_RESNET, BackboneConfig
 from mambamap_ros.model.resnet import DeformableResNet
+
+# In these modules, a norm that is declared right after a convolution is all that reads its output.
+_FOLDABLE = {"Sequential", "Bottleneck", "DeformableResNet", "ConvNormAct", "ConvBnAct", "MobileNetV3"}
 
 
 def build_backbone(config: BackboneConfig, pretrained: bool = False) -> tuple[nn.Module, list[int]]:
@@ -43,13 +48,27 @@ def _conv_norm(inputs: int, outputs: int, size: int) -> nn.Module:
 class ImageEncoder(nn.Module):
     def __init__(self, config: BackboneConfig, channels: int) -> None:
         super().__init__()
+        self._may_round, self._dtype = config.bfloat16, torch.float32
         self.backbone, widths = build_backbone(config)
         self.lateral = nn.ModuleList(_conv_norm(width, channels, 1) for width in widths)
         self.smooth = nn.ModuleList(_conv_norm(channels, channels, 3) for _ in widths)
 
+    def streamline(self) -> None:
+        """For inference only: folds the norms into their convolutions, and lowers the precision where it may."""
+        for parent in [module for module in self.modules() if type(module).__name__ in _FOLDABLE]:
+            for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
+                if type(conv) is nn.Conv2d and isinstance(norm, nn.BatchNorm2d):
+                    setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
+                    setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's norms hold the activation.
+        on_cpu = next(self.parameters()).device.type == "cpu"
+        if self._may_round and on_cpu and torch.cpu._is_avx512_bf16_supported():
+            self._dtype = torch.bfloat16
+        self.to(self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
     def forward(self, images: Tensor) -> list[Tensor]:
         """[n, 3, height, width] -> [n, C, h, w] for each stride, finest first."""
+        images = images.to(self._dtype)
         levels = [lateral(level) for lateral, level in zip(self.lateral, self.backbone(images), strict=True)]
         for finer in reversed(range(len(levels) - 1)):
             levels[finer] = levels[finer] + F.interpolate(levels[finer + 1], size=levels[finer].shape[-2:])
-        return [smooth(level) for smooth, level in zip(self.smooth, levels, strict=True)]
+        return [smooth(level).float() for smooth, level in zip(self.smooth, levels, strict=True)]

@@ -8,6 +8,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
+from mambamap_ros.allocator import keep_freed_memory
 from mambamap_ros.errors import InputError
 from mambamap_ros.ros.node import NAME, MambaMapNode
 
@@ -15,6 +16,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main() -> None:
+    keep_freed_memory()
     # rclpy's own handlers would shut ROS down under the thread that publishes.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:

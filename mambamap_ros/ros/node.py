@@ -1,5 +1,7 @@
 """Cameras and TF in, maps and markers out."""
 
+import os
+
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_srvs.srv import Trigger
@@ -19,12 +21,21 @@ from mambamap_ros.ros.worker import Worker
 NAME = "mambamap"
 
 
+def _leave_a_core_for_ros() -> None:
+    """torch's threads wait for each other after every operation, so all stall while one makes way for a callback."""
+    import torch
+
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(1, torch.get_num_threads() - 1))
+
+
 class MambaMapNode(Node):
     def __init__(self) -> None:
         super().__init__(NAME)
         parameters = declare_parameters(self)
         # Imports torch only now, so that a wrong parameter is reported at once.
         mapper = mambamap_ros.Mapper.load(parameters.model, parameters.device, parameters.min_score)
+        _leave_a_core_for_ros()
         self._marker_lifetime = parameters.marker_lifetime
         self._maps = self.create_publisher(VectorMap, "~/map", max(10, parameters.queue_size))
         self._markers = self.create_publisher(MarkerArray, "~/markers", 1)
