@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.evaluation.average_precision import Evaluator, simplify, true_positives
-from mambamap_ros.evaluation.chamfer import chamfer_distance, lower_bounds, sample_lines
+from mambamap_ros.evaluation.chamfer import chamfer_distances, lower_bounds, sample_lines
 from mambamap_ros.geometry.polylines import resample
 from mambamap_ros.mapper.local_map import Label, MapElement
 
@@ -48,7 +48,8 @@ def test_distances_equal_the_reference(name):
         for predicted, nearest, distance in rows:
             if nearest is not None:
                 true = np.array(case["ground_truth"][frame][kinds[predicted.label]][nearest])
-                assert chamfer_distance(*sample_lines([predicted.points, true])) == pytest.approx(distance, abs=1e-5)
+                pair = sample_lines([predicted.points, true])
+                assert chamfer_distances(pair, pair)(0, 1) == pytest.approx(distance, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["gt_nuscenes", "gt_av2"])

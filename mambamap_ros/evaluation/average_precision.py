@@ -1,7 +1,9 @@
 """Average precision under Chamfer distance, as the field's benchmarks define it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import le
 from statistics import fmean
 from typing import Any
 
@@ -10,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.evaluation.chamfer import chamfer_distance, lower_bounds, sample_lines
+from mambamap_ros.evaluation.chamfer import chamfer_distances, lower_bounds, sample_lines
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.local_map import Label, MapElement
@@ -103,14 +105,14 @@ def true_positives(ranked: Sequence[Array], truth: Sequence[Array], thresholds: 
         return hits
     samples = sample_lines([*ranked, *truth])
     predicted, true = samples[: len(ranked)], samples[len(ranked) :]
-    bounds = lower_bounds(predicted, true)
+    bounds, distances = lower_bounds(predicted, true), chamfer_distances(predicted, true)
     # A line taken at one threshold is taken at every wider one, so one number says how near a newcomer must be.
     free_count = [len(thresholds)] * len(truth)
-    reach = np.full(len(truth), thresholds[-1])
-    for row in np.flatnonzero((bounds <= reach).any(axis=1)):
-        if not (bounds[row] <= reach).any():
+    reach = [thresholds[-1]] * len(truth)
+    for row, row_bounds in enumerate(bounds.tolist()):
+        if not any(map(le, row_bounds, reach)):
             continue
-        distance, nearest = _nearest(predicted[row], true, bounds[row], thresholds[-1])
+        distance, nearest = _nearest(partial(distances, row), row_bounds, thresholds[-1])
         if nearest is not None and distance <= reach[nearest]:
             tightest = sum(distance > threshold for threshold in thresholds)
             hits[row, tightest : free_count[nearest]] = True
@@ -119,14 +121,14 @@ def true_positives(ranked: Sequence[Array], truth: Sequence[Array], thresholds: 
     return hits
 
 
-def _nearest(line: Array, true: Array, bounds: Array, limit: float) -> tuple[float, int | None]:
+def _nearest(distance_to: Callable[[int], float], bounds: list[float], limit: float) -> tuple[float, int | None]:
     """The distance and index of the nearest true line within `limit`; the first of them on a tie."""
-    best = (limit, len(true))
-    for index in bounds.argsort().tolist():
+    best = (limit, len(bounds))
+    for index in sorted(range(len(bounds)), key=bounds.__getitem__):
         if bounds[index] > best[0]:
             break
-        best = min(best, (chamfer_distance(line, true[index]), index))
-    return best[0], best[1] if best[1] < len(true) else None
+        best = min(best, (distance_to(index), index))
+    return best[0], best[1] if best[1] < len(bounds) else None
 
 
 def _area_under_precision(hits: NDArray[np.bool_], truth_count: int) -> float:

@@ -1,6 +1,6 @@
 """Chamfer distance between polylines, and a cheap lower bound that spares most pairs the real thing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from mambamap_ros.geometry.poses import Array
 
 SAMPLES = 200
 _GROUPS = 10
+_FRACTIONS = np.linspace(0, 1, SAMPLES)
 
 
 def sample_lines(lines: Sequence[Array]) -> Array:
@@ -16,24 +17,35 @@ def sample_lines(lines: Sequence[Array]) -> Array:
     last = np.cumsum(counts) - 1
     points = np.concatenate(lines, dtype=np.float64) @ np.array([1, 1j])
     along = np.concatenate([[0.0], np.cumsum(np.abs(np.diff(points)))])
-    wanted = np.linspace(along[last - counts + 1], along[last], SAMPLES, axis=1)
+    starts = along[last - counts + 1, None]
+    wanted = starts + (along[last, None] - starts) * _FRACTIONS
     return np.interp(wanted.ravel(), along, points).view(np.float64).reshape(-1, SAMPLES, 2)
 
 
-def chamfer_distance(a: Array, b: Array) -> float:
-    """Mean distance from each line's samples to the other's nearest sample, averaged over the two directions."""
+def chamfer_distances(a: Array, b: Array) -> Callable[[int, int], float]:
+    """For two stacks of sampled lines: a function that gives the distance of one pair.
+
+    That is the mean distance from each line's samples to the other's nearest, averaged over the two directions.
+    """
     # |a - b|² as one matrix product: [a, |a|², 1] · [-2b, 1, |b|²]
-    left, right = np.ones((len(a), 4)), np.ones((4, len(b)))
-    left[:, :2], left[:, 2] = a, np.einsum("ij,ij->i", a, a)
-    right[:2], right[3] = -2 * b.T, np.einsum("ij,ij->i", b, b)
-    squared = left @ right
-    nearest = np.concatenate([squared.min(axis=0), squared.min(axis=1)])
-    # Rounding takes off the product's error, which would decide a distance that equals a threshold.
-    return round(float(np.sqrt(np.abs(nearest)).sum()) / len(nearest), 9)
+    left, right = np.ones((len(a), 4, SAMPLES)), np.ones((len(b), 4, SAMPLES))
+    left[:, :2], right[:, :2] = a.transpose(0, 2, 1), -2 * b.transpose(0, 2, 1)
+    left[:, 2], right[:, 3] = (lines[..., 0] ** 2 + lines[..., 1] ** 2 for lines in (a, b))
+    squared, nearest = np.empty((SAMPLES, SAMPLES)), np.empty((2, SAMPLES))
+    row_starts = np.arange(SAMPLES) * SAMPLES
+
+    def distance(of_a: int, of_b: int) -> float:
+        np.dot(left[of_a].T, right[of_b], out=squared)
+        np.minimum.reduce(squared, out=nearest[0])
+        nearest[1] = squared.take(squared.argmin(axis=1) + row_starts)  # Along rows, argmin is faster than min.
+        # Rounding takes off the product's error, which would decide a distance that equals a threshold.
+        return round(float(np.add.reduce(np.sqrt(np.abs(nearest)), None)) / nearest.size, 9)
+
+    return distance
 
 
 def lower_bounds(a: Array, b: Array) -> Array:
-    """[len(a), len(b)] distances that `chamfer_distance` cannot fall below, for two stacks of sampled lines."""
+    """[len(a), len(b)] distances that `chamfer_distances` cannot fall below, for two stacks of sampled lines."""
     return (_distance_to_boxes(a, b).T + _distance_to_boxes(b, a)) / 2 - 1e-6
 
 
