@@ -196,13 +196,17 @@ def test_a_run_of_several_phases_resumes_in_each_of_them(rendered, tmp_path, mon
     run = phase_run.PhaseRun.run
 
     def two_steps(*arguments):
-        yield from islice(run(*arguments), 2)
-        raise KeyboardInterrupt
+        for taken, figures in enumerate(run(*arguments)):
+            if taken == 2:
+                raise KeyboardInterrupt
+            yield figures
 
     monkeypatch.setattr(phase_run.PhaseRun, "run", two_steps)
-    for _ in range(8):
+    for phase in (0, 1, 1, 2, 2):
         with pytest.raises(KeyboardInterrupt):
             train(config_for(rendered, tmp_path / "broken", *changes))
+        assert torch.load(tmp_path / "broken" / "checkpoint.pt")["phase"] == phase
+    train(config_for(rendered, tmp_path / "broken", *changes))
     assert_same_weights(tmp_path / "broken", tmp_path / "unbroken")
 
 

@@ -24,10 +24,13 @@ class _ToConsole(logging.Handler):
             _console.print(record.getMessage(), soft_wrap=True)
 
 
+_handler = _ToConsole()
+
+
 def show_log() -> None:
     log = logging.getLogger("mambamap_ros")
     log.setLevel(logging.INFO)
-    log.addHandler(_ToConsole())
+    log.addHandler(_handler)
     log.propagate = False  # A library may have given the root logger a handler of its own.
 
 

@@ -48,7 +48,7 @@ def _conv_norm(inputs: int, outputs: int, size: int) -> nn.Module:
 class ImageEncoder(nn.Module):
     def __init__(self, config: BackboneConfig, channels: int) -> None:
         super().__init__()
-        self._may_round, self._dtype = config.bfloat16, torch.float32
+        self._may_round = config.bfloat16
         self.backbone, widths = build_backbone(config)
         self.lateral = nn.ModuleList(_conv_norm(width, channels, 1) for width in widths)
         self.smooth = nn.ModuleList(_conv_norm(channels, channels, 3) for _ in widths)
@@ -61,14 +61,13 @@ class ImageEncoder(nn.Module):
                     setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
                     setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's norms hold the activation.
         on_cpu = next(self.parameters()).device.type == "cpu"
-        if self._may_round and on_cpu and torch.cpu._is_avx512_bf16_supported():
-            self._dtype = torch.bfloat16
-        self.to(self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        rounds = self._may_round and on_cpu and torch.cpu._is_avx512_bf16_supported()
+        self.to(torch.bfloat16 if rounds else torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """[n, 3, height, width] -> [n, C, h, w] for each stride, finest first."""
-        images = images.to(self._dtype)
-        levels = [lateral(level) for lateral, level in zip(self.lateral, self.backbone(images), strict=True)]
+        features = self.backbone(images.to(next(self.lateral.parameters()).dtype))
+        levels = [lateral(level) for lateral, level in zip(self.lateral, features, strict=True)]
         for finer in reversed(range(len(levels) - 1)):
             levels[finer] = levels[finer] + F.interpolate(levels[finer + 1], size=levels[finer].shape[-2:])
-        return [smooth(level).float() for smooth, level in zip(self.smooth, levels, strict=True)]
+        return [smooth(level).to(images.dtype) for smooth, level in zip(self.smooth, levels, strict=True)]

@@ -54,10 +54,9 @@ class Monitor:
         for name, value in figures.items():
             self._figures[name].append(value)
         if self._curves and (step % _STEPS_A_POINT == 0 or not self.latest):
-            means = {name: fmean(values) for name, values in self._figures.items()}
-            for name, mean in means.items():
-                self._curves.add_scalar(f"train/{name}", mean, step)
-            self.latest = f"loss {means['loss']:.4g}"
+            for name, values in self._figures.items():
+                self._curves.add_scalar(f"train/{name}", fmean(values), step)
+        self.latest = f"loss {fmean(self._figures['loss']):.4g}"
         if step % _STEPS_A_POINT == 0:
             self._figures.clear()
 
