@@ -2,27 +2,23 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.geometry.polylines import MapRange, close_ring
-from mambamap_ros.geometry.poses import Array
+from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.mapper.elements import detections
 from mambamap_ros.mapper.frame import Frame
-from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE, Label, LocalMap, MapElement
+from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE, LocalMap
 from mambamap_ros.mapper.preprocess import fit_views, normalise_pixels
+from mambamap_ros.mapper.tracking import Tracker
 from mambamap_ros.model.constants import freeze
 from mambamap_ros.model.files import find_model, load_model
-from mambamap_ros.model.grid import to_metres
-from mambamap_ros.model.memory import MemoryBank, State
+from mambamap_ros.model.memory import MemoryBank
 from mambamap_ros.model.network import Network
 from mambamap_ros.model.sightlines import find_sightlines
-
-_EDGE_M = 3.0
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -47,7 +43,7 @@ class Mapper:
         self.network, self.config, self.min_score = network, network.config, min_score
         self.bank = MemoryBank(self.config)
         self._frames = ("", "")
-        self._ids = count()
+        self._tracker = Tracker(self.map_range)
         self._decoders = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "mambamap-decode")
 
     @classmethod
@@ -69,6 +65,7 @@ class Mapper:
     def reset(self) -> None:
         """Forget earlier frames."""
         self.bank.clear()
+        self._tracker.reset()
 
     @torch.inference_mode()
     def step(self, frame: Frame) -> LocalMap:
@@ -87,29 +84,14 @@ class Mapper:
             self.reset()
         self.bank.advance(frame.stamp_ns, pose)
         remembered = len(self.bank.entries)
-        state = self.network(images[None], sight.to(self.device), self.network.recall([self.bank])).state.of_sample(0)
-        elements = self._elements(state)
-        self.bank.admit(state)
+        output = self.network(images[None], sight.to(self.device), self.network.recall([self.bank]))
+        try:
+            found = detections(output, self.config)
+        except InputError:
+            self.reset()
+            raise
+        self.bank.admit(output.state.of_sample(0))
+        elements = [line for line in self._tracker.update(found, frame.stamp_ns, pose) if line.score >= self.min_score]
 
         cameras = tuple(image.camera.name for image in frame.images)
         return LocalMap(frame.stamp_ns, *self._frames, pose, self.map_range, cameras, remembered, elements)
-
-    def _elements(self, state: State) -> list[MapElement]:
-        """One for each confident query, best first."""
-        lines = to_metres(state.points.cpu().double().numpy(), self.map_range)
-        logits = state.logits.cpu().double().numpy()
-        if not (np.isfinite(lines).all() and np.isfinite(logits).all()):
-            self.reset()
-            raise InputError("the network's output is not finite; its memory was cleared")
-        scores, classes = expit(logits.max(axis=1)), logits.argmax(axis=1)
-        elements = []
-        for query in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= self.min_score)]:
-            label = Label(self.config.classes[classes[query]])
-            elements.append(MapElement(next(self._ids), label, float(scores[query]), self._closed(label, lines[query])))
-        return elements
-
-    def _closed(self, label: Label, line: Array) -> Array:
-        # Both sides of a narrow median end close together where it leaves the range, but the median goes on.
-        ends_inside = (abs(line[[0, -1]]) < np.divide(self.map_range, 2) - _EDGE_M).all()
-        may_be_ring = label is Label.CROSSING or (label is Label.BOUNDARY and ends_inside)
-        return close_ring(line) if self.config.close_rings and may_be_ring else line
