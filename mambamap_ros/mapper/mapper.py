@@ -34,8 +34,8 @@ def choose_device(name: str | None) -> torch.device:
 class Mapper:
     """Maps one stream of frames. Not for several threads at once."""
 
-    def __init__(self, network: Network, min_score: float = DEFAULT_MIN_SCORE) -> None:
-        """Takes the network over and freezes it."""
+    def __init__(self, network: Network, min_score: float = DEFAULT_MIN_SCORE, tracking: bool = True) -> None:
+        """Takes the network over and freezes it. Without `tracking`, an element's id is its query's index."""
         if not 0 <= min_score <= 1:
             raise InputError(f"the minimum score must be between 0 and 1, not {min_score}")
         freeze(network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
@@ -43,16 +43,20 @@ class Mapper:
         self.network, self.config, self.min_score = network, network.config, min_score
         self.bank = MemoryBank(self.config)
         self._frames = ("", "")
-        self._tracker = Tracker(self.map_range)
+        self._tracker = Tracker(self.map_range) if tracking else None
         self._decoders = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "mambamap-decode")
 
     @classmethod
     def load(
-        cls, model: str | Path | None = None, device: str | None = None, min_score: float = DEFAULT_MIN_SCORE
+        cls,
+        model: str | Path | None = None,
+        device: str | None = None,
+        min_score: float = DEFAULT_MIN_SCORE,
+        tracking: bool = True,
     ) -> "Mapper":
         """`model` is a file, or the name of a shipped one. The default is `small`."""
         on = choose_device(device)
-        return cls(load_model(find_model(model)).to(on), min_score)
+        return cls(load_model(find_model(model)).to(on), min_score, tracking)
 
     @property
     def map_range(self) -> MapRange:
@@ -65,7 +69,8 @@ class Mapper:
     def reset(self) -> None:
         """Forget earlier frames."""
         self.bank.clear()
-        self._tracker.reset()
+        if self._tracker:
+            self._tracker.reset()
 
     @torch.inference_mode()
     def step(self, frame: Frame) -> LocalMap:
@@ -91,7 +96,9 @@ class Mapper:
             self.reset()
             raise
         self.bank.admit(output.state.of_sample(0))
-        elements = [line for line in self._tracker.update(found, frame.stamp_ns, pose) if line.score >= self.min_score]
+        if self._tracker:
+            found = self._tracker.update(found, frame.stamp_ns, pose)
+        elements = [line for line in found if line.score >= self.min_score]
 
         cameras = tuple(image.camera.name for image in frame.images)
         return LocalMap(frame.stamp_ns, *self._frames, pose, self.map_range, cameras, remembered, elements)
