@@ -28,7 +28,7 @@ class MapElement:
     points: Array
     """[n, 2] metres, x forward and y left. A closed line repeats its first point at the end."""
     sigma: Array = field(default_factory=lambda: np.empty((0, 2)))
-    """[n, 2] metres, or empty where the model gives no uncertainty."""
+    """[n, 2] standard deviations in metres, or empty where the model gives no uncertainty."""
     frames_tracked: int = 1
 
     @property
@@ -48,3 +48,9 @@ class LocalMap:
     memory_frames: int
     """How many earlier frames were fused into this one."""
     elements: list[MapElement]
+    masked: dict[str, str] = field(default_factory=dict)
+    """The cameras that were left out, each with the cause. `cameras` has the others."""
+    has_pose: bool = True
+    """False for a map from a single frame, whose `ego_pose` is the identity and whose `fixed_frame` is empty."""
+    memory_cleared: str = ""
+    """Why earlier frames were forgotten at this one, if they were."""
