@@ -1,7 +1,7 @@
 """What the mapper takes: one round of camera images and where the vehicle was."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,19 @@ Pixels = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, eq=False)
+class RawImage:
+    """Pixels in a camera's own encoding. They are converted only if the image is decoded."""
+
+    buffer: NDArray[np.uint8]
+    """The bytes as they arrived."""
+    to_bgr: Callable[[], Pixels]
+    """Raises `InputError` where it cannot."""
+
+
+@dataclass(frozen=True, eq=False)
 class CameraImage:
     camera: Camera
-    data: bytes | Pixels
+    data: bytes | Pixels | RawImage
     """A JPEG or PNG file's bytes, or [height, width, 3] BGR pixels. JPEG is fastest: it is decoded at reduced size."""
     stamp_ns: int | None = None
     """When this camera fired, if not at the frame's stamp."""
@@ -27,12 +37,19 @@ class CameraImage:
 class Frame:
     stamp_ns: int
     images: Sequence[CameraImage]
-    ego_pose: Array
-    """Vehicle to world at `stamp_ns`, 4x4. The vehicle frame has x forward, y left, and its origin near the ground."""
+    ego_pose: Array | None
+    """Vehicle to world at `stamp_ns`, 4x4, or None if unknown. The vehicle frame has x forward, y left, and its origin
+    near the ground."""
     frame_id: str = "base_link"
     fixed_frame: str = "map"
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """The cameras that were left out of `images`, by name, each with the cause."""
+    no_pose_cause: str = ""
+    """Why `ego_pose` is None."""
 
     def camera_from_vehicle(self, image: CameraImage) -> Array:
         """From the vehicle at the frame's stamp to the camera at the moment when it fired."""
         mounted = invert(image.camera.vehicle_from_camera)
-        return mounted if image.ego_pose is None else mounted @ relative(image.ego_pose, self.ego_pose)
+        if image.ego_pose is None or self.ego_pose is None:
+            return mounted
+        return mounted @ relative(image.ego_pose, self.ego_pose)

@@ -30,7 +30,7 @@ class FrameAssembler:
         self._transforms = transforms
         self._to_bgr = to_bgr
         self._drop = drop
-        self._vehicle_frame = settings.vehicle_frame.lstrip("/")
+        self._vehicle_frame = settings.vehicle_frame.lstrip("/") or "base_link"
         self._fixed_frame = settings.fixed_frame.lstrip("/")
         self._timeout_ns = round(settings.tf_timeout * SECOND)
         self._sync = CameraSync([camera.image for camera in cameras], round(settings.sync_window * SECOND), drop)

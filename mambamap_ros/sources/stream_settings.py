@@ -14,11 +14,14 @@ class StreamSettings(Settings):
     camera_info_topics: list[str] = Field(
         default=[], description="One for each of image_topics. Empty: the camera_info beside each image topic."
     )
+    rig: str = Field(
+        default="", description="A rig file or a dataset's root folder. Its calibration replaces the cameras' own."
+    )
     vehicle_frame: str = Field(
-        default="base_link", min_length=1, description="The maps' frame: x forward, y left, origin near the ground."
+        default="", description="The maps' frame: x forward, y left, origin near the ground. Empty: found in TF."
     )
     fixed_frame: str = Field(
-        default="", description="The frame in which the memory is kept. Empty: the first of odom, map and world in TF."
+        default="", description="The frame in which the memory is kept. Empty: odom, map, world or TF's root."
     )
     sync_window: float = Field(
         default=0.05, ge=0, le=1, description="Seconds from the first to the last image of one round, at most."
