@@ -1,4 +1,4 @@
-"""Times Chamfer AP on as many frames as nuScenes val has: python benchmarks/scoring.py"""
+"""Times all the measures of `eval` on as many frames as nuScenes val has: python benchmarks/scoring.py"""
 
 import time
 
@@ -8,6 +8,8 @@ import typer
 from mambamap_ros.evaluation.average_precision import Evaluator
 from mambamap_ros.geometry.polylines import resample
 from mambamap_ros.mapper.local_map import Label, MapElement
+
+SCENE_FRAMES = 40
 
 
 def invent_truth(rng: np.random.Generator) -> list[MapElement]:
@@ -26,10 +28,11 @@ def invent_truth(rng: np.random.Generator) -> list[MapElement]:
 def invent_predictions(rng: np.random.Generator, truth: list[MapElement], count: int) -> list[MapElement]:
     """Each is near a true line, and its score says nothing of how near: both make pruning harder than a model does."""
     lines = [resample(element.points, 20) for element in truth]
-    return [
-        MapElement(0, truth[i].label, rng.random(), lines[i] + rng.normal(0, 1, 2) + rng.normal(0, 0.15, (20, 2)))
-        for i in rng.integers(len(truth), size=count)
-    ]
+    predicted, sigma = [], np.ones((20, 2))
+    for query, i in enumerate(rng.integers(len(truth), size=count)):
+        score, points = rng.random(), lines[i] + rng.normal(0, 1, 2) + rng.normal(0, 0.15, (20, 2))
+        predicted.append(MapElement(query, truth[i].label, score, points, sigma))
+    return predicted
 
 
 def main(frames: int = 6019, predictions: int = 100) -> None:
@@ -37,13 +40,15 @@ def main(frames: int = 6019, predictions: int = 100) -> None:
     truths = [invent_truth(rng) for _ in range(frames)]
     predicted = [invent_predictions(rng, truth, predictions) for truth in truths]
 
-    start = time.perf_counter()
+    start = time.process_time()
     evaluator = Evaluator((60, 30))
-    for frame in zip(predicted, truths, strict=True):
-        evaluator.add(*frame)
+    for index in range(frames):
+        if index % SCENE_FRAMES == 0:
+            evaluator.start_scene()
+        evaluator.add(predicted[index], truths[index], np.eye(4))
     result = evaluator.result()
-    seconds = time.perf_counter() - start
-    print(f"{frames} frames of {predictions} predictions scored in {seconds:.1f} s (mAP {result.mean_ap:.1f})")
+    seconds = time.process_time() - start
+    print(f"{frames} frames of {predictions} predictions scored in {seconds:.1f} s of CPU time (mAP {result.mean_ap:.1f})")
 
 
 if __name__ == "__main__":

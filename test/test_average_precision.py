@@ -4,9 +4,10 @@ from reference_cases import CLASSES, load
 from scipy.spatial.distance import cdist
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.evaluation.average_precision import Evaluator, simplify, true_positives
-from mambamap_ros.evaluation.chamfer import chamfer_distances, lower_bounds, sample_lines
-from mambamap_ros.geometry.polylines import resample
+from mambamap_ros.evaluation.average_precision import Evaluator, simplify
+from mambamap_ros.evaluation.chamfer import chamfer_distances, lower_bounds
+from mambamap_ros.evaluation.matching import match_lines
+from mambamap_ros.geometry.polylines import resample, resample_all
 from mambamap_ros.mapper.local_map import Label, MapElement
 
 CASES = {"60x30": load("metric_60x30"), "100x50": load("metric_100x50"), **load("metric_cases")}
@@ -48,7 +49,7 @@ def test_distances_equal_the_reference(name):
         for predicted, nearest, distance in rows:
             if nearest is not None:
                 true = np.array(case["ground_truth"][frame][kinds[predicted.label]][nearest])
-                pair = sample_lines([predicted.points, true])
+                pair = resample_all([predicted.points, true], 200)
                 assert chamfer_distances(pair, pair)(0, 1) == pytest.approx(distance, abs=1e-5)
 
 
@@ -58,10 +59,12 @@ def test_simplifying_equals_the_reference(name):
     for case in load(name)["cases"]:
         for kind in CLASSES:
             for raw, expected in zip(case["raw"][kind], case["evaluation"][kind], strict=True):
-                assert simplify(np.array(raw)).shape == np.shape(expected)
+                assert simplify([np.array(raw)])[0].shape == np.shape(expected)
                 # The stored lines are rounded to 1e-5, which decides a tie between two vertices of one even arc.
-                unrounded = (raw + rng.uniform(-5e-6, 5e-6, np.shape(raw)) * (attempt > 0) for attempt in range(20))
-                assert any(np.allclose(simplify(line), expected, atol=1e-4) for line in unrounded)
+                unrounded = [raw + rng.uniform(-5e-6, 5e-6, np.shape(raw)) * (attempt > 0) for attempt in range(20)]
+                assert any(
+                    np.allclose(line, expected, atol=1e-4) for line in simplify(unrounded) if len(line) == len(expected)
+                )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -77,19 +80,19 @@ def test_pruning_changes_no_match(seed):
         return (pairs.min(0).mean() + pairs.min(1).mean()) / 2
 
     distances = np.array([[plain(a, b) for b in truth] for a in ranked])
-    expected, taken = np.zeros((len(ranked), 3), bool), set()
+    expected, taken = np.full((len(ranked), 3), -1), set()
     for row, nearest in enumerate(distances.argmin(1)):
         for column, threshold in enumerate(thresholds):
             if distances[row, nearest] <= threshold and (nearest, column) not in taken:
-                expected[row, column] = True
+                expected[row, column] = nearest
                 taken.add((nearest, column))
-    assert (lower_bounds(sample_lines(ranked), sample_lines(truth)) <= distances).all()
-    np.testing.assert_array_equal(true_positives(ranked, truth, thresholds), expected)
+    assert (lower_bounds(resample_all(ranked, 200), resample_all(truth, 200)) <= distances).all()
+    np.testing.assert_array_equal(match_lines(ranked, truth, thresholds), expected)
 
 
 def test_a_distance_equal_to_the_threshold_is_a_hit():
     line = np.array([[-29.3, 11.0], [27.1, 11.0]])
-    assert true_positives([line + np.array([0, 1.0])], [line], (0.5, 1.0, 1.5)).tolist() == [[False, True, True]]
+    assert match_lines([line + np.array([0, 1.0])], [line], (0.5, 1.0, 1.5)).tolist() == [[-1, 0, 0]]
 
 
 def test_ground_truth_is_simplified_before_scoring():

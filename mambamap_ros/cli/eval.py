@@ -27,19 +27,24 @@ def evaluate(
     submission: Annotated[
         Path | None, typer.Option(help="Also write the predictions here, in the field's submission format.")
     ] = None,
+    tracking: Annotated[
+        bool, typer.Option(help="Without it, the network's own lines are scored, as in the paper.")
+    ] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Score a model on a dataset: Chamfer AP for each class and threshold."""
+    """Score a model on a dataset: Chamfer AP for each class and threshold, and how steady its lines and ids are."""
     from rich.console import Console
 
     from mambamap_ros.evaluation.scenes import evaluate_mapper, evaluate_maps
     from mambamap_ros.evaluation.submission import writing_submission
-    from mambamap_ros.evaluation.table import result_table
+    from mambamap_ros.evaluation.table import ap_table, steadiness_table
     from mambamap_ros.export import jsonl
     from mambamap_ros.sources.datasets import open_dataset
 
     if maps and model:
         raise InputError("--maps scores saved maps and runs no model; give --maps or --model, not both")
+    if maps and not tracking:
+        raise InputError("--maps scores saved maps as they are; --no-tracking is for a model")
     if submission and (submission.is_dir() or submission.suffix != ".json"):
         raise InputError(f"--submission takes the name of a .json file to write, not {submission}")
     scenes = open_dataset(dataset, scene or (), split)
@@ -57,9 +62,9 @@ def evaluate(
         else:
             from mambamap_ros.mapper.mapper import Mapper
 
-            result = evaluate_mapper(Mapper.load(model, device, min_score=0), scenes, on_frame)
+            result = evaluate_mapper(Mapper.load(model, device, min_score=0, tracking=tracking), scenes, on_frame)
 
     if as_json:
         print(json.dumps(result.to_dict() | {"scenes": [opened.name for opened in scenes]}, indent=2))
     else:
-        Console().print(result_table(result))
+        Console().print(ap_table(result), steadiness_table(result))

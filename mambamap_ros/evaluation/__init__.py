@@ -1,1 +1,1 @@
-"""Chamfer average precision."""
+"""Chamfer average precision, and measures of ids, jitter and uncertainty."""

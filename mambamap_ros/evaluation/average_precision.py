@@ -1,134 +1,108 @@
-"""Average precision under Chamfer distance, as the field's benchmarks define it."""
+"""Average precision under Chamfer distance, as the field's benchmarks define it, with the other measures beside it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from operator import le
-from statistics import fmean
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.evaluation.chamfer import chamfer_distances, lower_bounds, sample_lines
+from mambamap_ros.evaluation.calibration import inside_intervals
+from mambamap_ros.evaluation.consistency import Owners, Steadiness
+from mambamap_ros.evaluation.matching import Match, match_lines
+from mambamap_ros.evaluation.result import ApTable, Result
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array
-from mambamap_ros.mapper.local_map import Label, MapElement
+from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE, Label, MapElement
 
 THRESHOLDS: dict[MapRange, tuple[float, ...]] = {(60.0, 30.0): (0.5, 1.0, 1.5), (100.0, 50.0): (1.0, 1.5, 2.0)}
 _SIMPLIFY_METRES = 0.2
 
 
-@dataclass(frozen=True)
-class Result:
-    """Every AP is in percent."""
-
-    map_range: MapRange
-    frames: int
-    ap: dict[Label, dict[float, float]]
-    """By class, then by threshold in metres."""
-    truth_counts: dict[Label, int]
-    prediction_counts: dict[Label, int]
-
-    @property
-    def class_ap(self) -> dict[Label, float]:
-        return {label: fmean(by_threshold.values()) for label, by_threshold in self.ap.items()}
-
-    @property
-    def mean_ap(self) -> float:
-        """A class with no ground truth scores 0 and still counts."""
-        return fmean(self.class_ap.values())
-
-    def to_dict(self) -> dict[str, Any]:
-        classes = {
-            label.value: {
-                "AP": self.class_ap[label],
-                "AP_by_threshold": {str(threshold): ap for threshold, ap in self.ap[label].items()},
-                "ground_truth": self.truth_counts[label],
-                "predictions": self.prediction_counts[label],
-            }
-            for label in Label
-        }
-        return {"mAP": self.mean_ap, "range": list(self.map_range), "frames": self.frames, "classes": classes}
-
-
 class Evaluator:
-    """Takes frames one at a time, and keeps only each prediction's score and whether it was right."""
+    """Takes frames one at a time and in order, and keeps only each prediction's score and whether it was right."""
 
     def __init__(self, map_range: MapRange) -> None:
         self.map_range = (float(map_range[0]), float(map_range[1]))
         if self.map_range not in THRESHOLDS:
             raise InputError(f"AP is defined for the ranges 60x30 and 100x50 m, not {map_range[0]:g}x{map_range[1]:g}")
         self.thresholds = THRESHOLDS[self.map_range]
-        self._frames = 0
+        self._frames = self._coordinates = self._coordinates_inside = 0
         self._truth_counts = dict.fromkeys(Label, 0)
         self._scores: dict[Label, list[Array]] = {label: [np.empty(0)] for label in Label}
         self._hits = {label: [np.empty((0, len(self.thresholds)), bool)] for label in Label}
+        self._owned_hits = {label: [np.empty((0, len(self.thresholds)), bool)] for label in Label}
+        self._owners = Owners()
+        self._steadiness = Steadiness(self.map_range, self.thresholds[-1])
 
-    def add(self, predicted: Sequence[MapElement], truth: Sequence[MapElement]) -> None:
-        """One frame, with ground truth as a scene gives it."""
-        self.add_simplified(predicted, [replace(element, points=simplify(element.points)) for element in truth])
+    def start_scene(self) -> None:
+        """The frames that follow are of another drive, with ids of its own. AP alone does not need this."""
+        self._owners = Owners()
+        self._steadiness.start_scene()
+
+    def add(self, predicted: Sequence[MapElement], truth: Sequence[MapElement], ego_pose: Array | None = None) -> None:
+        """One frame, with ground truth as a scene gives it. Jitter needs the pose."""
+        self._add(predicted, truth, simplify([element.points for element in truth]), ego_pose)
 
     def add_simplified(self, predicted: Sequence[MapElement], truth: Sequence[MapElement]) -> None:
         """One frame, with ground truth that is used as it is."""
-        self._frames += 1
-        for label in Label:
-            ranked = sorted((element for element in predicted if element.label == label), key=lambda e: -e.score)
-            true_lines = [element.points for element in truth if element.label == label]
-            self._truth_counts[label] += len(true_lines)
-            self._scores[label].append(np.array([element.score for element in ranked], np.float64))
-            self._hits[label].append(true_positives([e.points for e in ranked], true_lines, self.thresholds))
+        self._add(predicted, truth, [element.points for element in truth], None)
 
     def result(self) -> Result:
-        ap, prediction_counts = {}, {}
+        return Result(
+            map_range=self.map_range,
+            frames=self._frames,
+            ap=self._ap_table(self._hits),
+            consistent_ap=self._ap_table(self._owned_hits),
+            truth_counts=dict(self._truth_counts),
+            prediction_counts={label: sum(map(len, scores)) for label, scores in self._scores.items()},
+            id_switches=self._steadiness.id_switches,
+            repeated_matches=self._steadiness.repeated_matches,
+            jitter=self._steadiness.jitter,
+            coverage=100 * self._coordinates_inside / self._coordinates if self._coordinates else None,
+        )
+
+    def _add(
+        self, predicted: Sequence[MapElement], truth: Sequence[MapElement], lines: list[Array], ego_pose: Array | None
+    ) -> None:
+        self._frames += 1
+        confident = []
+        for label in Label:
+            ranked = sorted((element for element in predicted if element.label == label), key=lambda e: -e.score)
+            rows = [row for row, element in enumerate(truth) if element.label == label]
+            true = [truth[row] for row in rows]
+            matches = match_lines([element.points for element in ranked], [lines[row] for row in rows], self.thresholds)
+            self._truth_counts[label] += len(true)
+            self._scores[label].append(np.array([element.score for element in ranked], np.float64))
+            self._hits[label].append(matches >= 0)
+            self._owned_hits[label].append(self._owners.claim(ranked, true, matches))
+            confident += [
+                Match(element, true[index])
+                for element, index in zip(ranked, matches[:, -1].tolist(), strict=True)
+                if index >= 0 and element.score >= DEFAULT_MIN_SCORE
+            ]
+        self._steadiness.add(confident, ego_pose)
+        inside = inside_intervals(confident, self.map_range)
+        self._coordinates += len(inside)
+        self._coordinates_inside += int(inside.sum())
+
+    def _ap_table(self, hits: dict[Label, list[NDArray[np.bool_]]]) -> ApTable:
+        table = {}
         for label in Label:
             order = np.argsort(-np.concatenate(self._scores[label]), kind="stable")
-            hits = np.concatenate(self._hits[label])[order]
-            prediction_counts[label] = len(hits)
-            ap[label] = {
+            table[label] = {
                 threshold: 100 * _area_under_precision(column, self._truth_counts[label])
-                for threshold, column in zip(self.thresholds, hits.T, strict=True)
+                for threshold, column in zip(self.thresholds, np.concatenate(hits[label])[order].T, strict=True)
             }
-        return Result(self.map_range, self._frames, ap, dict(self._truth_counts), prediction_counts)
+        return table
 
 
-def simplify(line: Array) -> Array:
-    return np.asarray(shapely.get_coordinates(shapely.simplify(shapely.linestrings(line), _SIMPLIFY_METRES)))
-
-
-def true_positives(ranked: Sequence[Array], truth: Sequence[Array], thresholds: Sequence[float]) -> NDArray[np.bool_]:
-    """[predictions, thresholds]. By falling score, each prediction may take its nearest true line and no other."""
-    hits = np.zeros((len(ranked), len(thresholds)), bool)
-    if not ranked or not truth:
-        return hits
-    samples = sample_lines([*ranked, *truth])
-    predicted, true = samples[: len(ranked)], samples[len(ranked) :]
-    bounds, distances = lower_bounds(predicted, true), chamfer_distances(predicted, true)
-    # A line taken at one threshold is taken at every wider one, so one number says how near a newcomer must be.
-    free_count = [len(thresholds)] * len(truth)
-    reach = [thresholds[-1]] * len(truth)
-    for row, row_bounds in enumerate(bounds.tolist()):
-        if not any(map(le, row_bounds, reach)):
-            continue
-        distance, nearest = _nearest(partial(distances, row), row_bounds, thresholds[-1])
-        if nearest is not None and distance <= reach[nearest]:
-            tightest = sum(distance > threshold for threshold in thresholds)
-            hits[row, tightest : free_count[nearest]] = True
-            free_count[nearest] = tightest
-            reach[nearest] = thresholds[tightest - 1] if tightest else -np.inf
-    return hits
-
-
-def _nearest(distance_to: Callable[[int], float], bounds: list[float], limit: float) -> tuple[float, int | None]:
-    """The distance and index of the nearest true line within `limit`; the first of them on a tie."""
-    best = (limit, len(bounds))
-    for index in sorted(range(len(bounds)), key=bounds.__getitem__):
-        if bounds[index] > best[0]:
-            break
-        best = min(best, (distance_to(index), index))
-    return best[0], best[1] if best[1] < len(bounds) else None
+def simplify(lines: Sequence[Array]) -> list[Array]:
+    if not lines:
+        return []
+    whole = shapely.linestrings(np.concatenate(lines), indices=np.repeat(range(len(lines)), list(map(len, lines))))
+    simple = shapely.simplify(whole, _SIMPLIFY_METRES)
+    return np.split(shapely.get_coordinates(simple), np.cumsum(shapely.get_num_coordinates(simple))[:-1])
 
 
 def _area_under_precision(hits: NDArray[np.bool_], truth_count: int) -> float:

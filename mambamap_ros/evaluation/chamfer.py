@@ -1,6 +1,6 @@
 """Chamfer distance between polylines, and a cheap lower bound that spares most pairs the real thing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,18 +8,6 @@ from mambamap_ros.geometry.poses import Array
 
 SAMPLES = 200
 _GROUPS = 10
-_FRACTIONS = np.linspace(0, 1, SAMPLES)
-
-
-def sample_lines(lines: Sequence[Array]) -> Array:
-    """[lines, SAMPLES, 2], evenly spaced. Lays the lines end to end, so that one interpolation serves them all."""
-    counts = np.array([len(line) for line in lines])
-    last = np.cumsum(counts) - 1
-    points = np.concatenate(lines, dtype=np.float64) @ np.array([1, 1j])
-    along = np.concatenate([[0.0], np.cumsum(np.abs(np.diff(points)))])
-    starts = along[last - counts + 1, None]
-    wanted = starts + (along[last, None] - starts) * _FRACTIONS
-    return np.interp(wanted.ravel(), along, points).view(np.float64).reshape(-1, SAMPLES, 2)
 
 
 def chamfer_distances(a: Array, b: Array) -> Callable[[int, int], float]:

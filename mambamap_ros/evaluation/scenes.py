@@ -8,14 +8,18 @@ from typing import Protocol
 import numpy as np
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.evaluation.average_precision import Evaluator, Result
+from mambamap_ros.evaluation.average_precision import Evaluator
+from mambamap_ros.evaluation.result import Result
 from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.mapper.local_map import LocalMap, MapElement
 from mambamap_ros.sources.scene import Scene
 
 OnFrame = Callable[[str, Sequence[MapElement]], None]
 """Is given each frame's token and predictions, once they are scored."""
+_Predictions = Iterator[tuple[list[MapElement], Array]]
+"""A scene's predictions for each frame, with the dataset's ego pose."""
 
 _log = logging.getLogger(__name__)
 
@@ -34,11 +38,11 @@ class StreamMapper(Protocol):
 def evaluate_mapper(mapper: StreamMapper, scenes: Sequence[Scene], on_frame: OnFrame | None = None) -> Result:
     """Feeds each scene whole and in order, from an empty memory. AP wants a mapper with `min_score=0`."""
 
-    def predict(scene: Scene) -> Iterator[list[MapElement]]:
+    def predict(scene: Scene) -> _Predictions:
         mapper.reset()
         for index, frame in enumerate(scene.frames()):
             try:
-                yield mapper.step(frame).elements
+                yield mapper.step(frame).elements, frame.ego_pose
             except InputError as error:
                 raise InputError(f"{scene.name}, frame {index} ({scene.token(index)}): {error}") from error
 
@@ -57,14 +61,14 @@ def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: O
         )
     unmapped = 0
 
-    def predict(scene: Scene) -> Iterator[list[MapElement]]:
+    def predict(scene: Scene) -> _Predictions:
         nonlocal unmapped
         for frame in scene.frames():
             # Drives whose clocks start alike share stamps: then the pose tells them apart, or failing that the order.
             candidates = by_stamp[frame.stamp_ns]
             gaps = [np.abs(candidate.ego_pose - frame.ego_pose).max() for candidate in candidates]
             unmapped += not candidates
-            yield candidates.pop(int(np.argmin(gaps))).elements if candidates else []
+            yield candidates.pop(int(np.argmin(gaps))).elements if candidates else [], frame.ego_pose
 
     result = _evaluate(predict, scenes, ranges.pop(), on_frame)
     if unmapped == result.frames:
@@ -75,7 +79,7 @@ def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: O
 
 
 def _evaluate(
-    predict: Callable[[Scene], Iterator[list[MapElement]]],
+    predict: Callable[[Scene], _Predictions],
     scenes: Sequence[Scene],
     map_range: MapRange,
     on_frame: OnFrame | None,
@@ -84,8 +88,9 @@ def _evaluate(
     for scene in filter(len, scenes):
         scene.ground_truth(0, map_range)  # A missing map should stop the run now, not an hour into it.
     for scene in scenes:
-        for index, predicted in enumerate(predict(scene)):
-            evaluator.add(predicted, scene.ground_truth(index, map_range))
+        evaluator.start_scene()
+        for index, (predicted, ego_pose) in enumerate(predict(scene)):
+            evaluator.add(predicted, scene.ground_truth(index, map_range), ego_pose)
             if on_frame:
                 on_frame(scene.token(index), predicted)
     return evaluator.result()

@@ -1,6 +1,9 @@
 """Polylines as [n, 2] arrays of metres."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from mambamap_ros.geometry.poses import Array
 
@@ -26,3 +29,73 @@ def resample(line: Array, count: int) -> Array:
     along = arc_lengths(line)
     wanted = np.linspace(0.0, along[-1], count)
     return np.stack([np.interp(wanted, along, coordinate) for coordinate in line.T], axis=1)
+
+
+def resample_all(lines: Sequence[Array] | Array, count: int) -> Array:
+    """[lines, count, 2], evenly spaced. Lays the lines end to end, so that one interpolation serves them all."""
+    counts = np.array([len(line) for line in lines])
+    last = np.cumsum(counts) - 1
+    points = np.concatenate(lines, dtype=np.float64) @ np.array([1, 1j])
+    along = np.concatenate([[0.0], np.cumsum(np.abs(np.diff(points)))])
+    starts = along[last - counts + 1, None]
+    wanted = starts + (along[last, None] - starts) * (np.arange(count) / (count - 1))
+    return np.interp(wanted.ravel(), along, points).view(np.float64).reshape(-1, count, 2)
+
+
+def corner_rows(corners: int, count: int) -> NDArray[np.intp]:
+    """Where `subdivide` puts a line's own points."""
+    return np.arange(corners) * (count - 1) // (corners - 1)
+
+
+def subdivide(line: Array, count: int) -> Array:
+    """The same shape with more points: none is moved. Further columns are interpolated too."""
+    if len(line) == count:
+        return line
+    rows = corner_rows(len(line), count)
+    return np.stack([np.interp(np.arange(count), rows, column) for column in line.T], axis=1)
+
+
+def stack_lines(lines: Sequence[Array]) -> Array:
+    """As one array, each subdivided to as many points as the longest has."""
+    count = max(map(len, lines))
+    return np.array([subdivide(line, count) for line in lines], np.float64)
+
+
+def segment_distances(points: Array, lines: Array) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """From [K, M, 2] points to the segments of their [K, P, 2] lines.
+
+    Gives the squared distances, and how far along each segment (0 to 1) its nearest point is. Both are [P - 1, M, K]:
+    numpy is several times faster with the longest axis last.
+    """
+    x, y = np.ascontiguousarray(points.T, np.float32)
+    corners = np.ascontiguousarray(lines.T, np.float32)[:, :, None]
+    step_x, step_y = corners[:, 1:] - corners[:, :-1]
+    x, y = x - corners[0, :-1], y - corners[1, :-1]
+    squared_length = step_x**2 + step_y**2 + np.float32(1e-12)
+    along = x * (step_x / squared_length)
+    along += y * (step_y / squared_length)
+    along.clip(0, 1, out=along)
+    x -= along * step_x
+    y -= along * step_y
+    x *= x
+    y *= y
+    x += y
+    return x, along
+
+
+def distances_to_lines(points: Array, lines: Array) -> NDArray[np.float32]:
+    """[K, M], from [K, M, 2] points to their [K, P, 2] lines."""
+    return np.asarray(np.sqrt(segment_distances(points, lines)[0].min(axis=0)).T)
+
+
+def depth_in_range(points: Array, map_range: MapRange) -> Array:
+    """How far each of [..., 2] points is from the range's nearest side; negative outside."""
+    return np.minimum(map_range[0] / 2 - abs(points[..., 0]), map_range[1] / 2 - abs(points[..., 1]))
+
+
+def point_orders(count: int, closed: bool) -> NDArray[np.intp]:
+    """[orders, count] indices: a line may be drawn from either end, and a ring either way from any of its points."""
+    if not closed:
+        return np.stack([np.arange(count), np.arange(count)[::-1]])
+    shifts = (np.arange(count) - np.arange(count - 1)[:, None]) % (count - 1)
+    return np.concatenate([shifts, count - 2 - shifts])
