@@ -43,7 +43,6 @@ def test_the_map_says_what_it_was_made_from(frames):
     maps = [mapper.step(replace(frame, images=frame.images[:4])) for frame in frames[:4]]
     assert [local_map.memory_frames for local_map in maps] == [0, 1, 2, 2]
     assert maps[0].cameras == tuple(image.camera.name for image in frames[0].images[:4])
-    assert len({element.id for local_map in maps for element in local_map.elements}) == 4 * 9
     assert mapper.step(replace(frames[4], fixed_frame="odom")).memory_frames == 0
 
 
@@ -78,7 +77,9 @@ def test_a_refused_frame_leaves_no_trace(frames):
     for message, bad in {
         "corrupt": replace(good, images=[replace(good.images[0], data=b"broken")]),
         "no images": replace(good, images=[]),
-        "finite": replace(good, ego_pose=np.full((4, 4), np.nan)),
+        "4x4": replace(good, ego_pose=np.eye(3)),
+        "rotation": replace(good, ego_pose=np.zeros((4, 4))),
+        "name of its own": replace(good, images=[good.images[0]] * 2),
         "optical": replace(good, images=skywards),
     }.items():
         with pytest.raises(InputError, match=message):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from parity_inputs import FIXTURES, generated_image
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from mambamap_ros import Camera, CameraImage, Frame, InputError
 from mambamap_ros.geometry.poses import make_pose, planar_pose
@@ -35,7 +36,7 @@ def frame_of(camera, data, **image):
 
 def spot_image(camera, ground):
     """A soft white spot where OpenCV projects a ground point."""
-    optical = np.array([[[-ground[1], 1.5, ground[0] - 1.5]]])
+    optical = (np.linalg.inv(camera.vehicle_from_camera) @ [*ground, 0, 1])[None, None, :3]
     project = cv2.fisheye.projectPoints if camera.lens == "fisheye" else cv2.projectPoints
     u, v = project(optical, np.zeros(3), np.zeros(3), camera.intrinsics, np.array(camera.distortion or [0.0] * 4))[
         0
@@ -118,6 +119,20 @@ def test_lens_distortion_is_removed(config, lens):
     pixels = spot_image(camera(**lens), (9, 3.5))
     assert spot_error(fit_views(frame_of(camera(**lens), pixels), config), config, (9, 3.5)) < 0.6
     assert spot_error(fit_views(frame_of(camera(), pixels), config), config, (9, 3.5)) > 5
+
+
+@pytest.mark.parametrize("config", [SMALL, STREAMMAPNET], ids=["horizon", "stretch"])
+@pytest.mark.parametrize(("pitch", "roll"), [(0, 0), (40, 0), (25, 180)])
+def test_a_wide_fisheye_gives_a_level_view_of_near_and_far_ground(config, pitch, roll):
+    mounting = LOOKING_AHEAD @ make_pose((0, 0, 0), Rotation.from_euler("XZ", (-pitch, roll), degrees=True).as_matrix())
+    # 200 degrees across.
+    fisheye = Camera("f", 1280, 960, [[366, 0, 640], [0, 366, 480], [0, 0, 1]], mounting, (0.02, 0, 0, 0), "fisheye")
+    rows = []
+    for ground in [(28, 0), (5, 0), (9, 9), (9, -9)]:
+        views = fit_views(frame_of(fisheye, spot_image(fisheye, ground)), config)
+        assert spot_error(views, config, ground) < 1
+        rows.append(views.pixels[0].float().sum((1, 2)).argmax().item())
+    assert rows[0] < rows[2] == pytest.approx(rows[3], abs=1) and rows[3] < rows[1]
 
 
 def test_a_camera_that_fired_earlier_is_projected_from_where_it_was():

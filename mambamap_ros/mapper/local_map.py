@@ -1,5 +1,6 @@
 """What the mapper gives: typed polylines around the vehicle."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -54,3 +55,11 @@ class LocalMap:
     """False for a map from a single frame, whose `ego_pose` is the identity and whose `fixed_frame` is empty."""
     memory_cleared: str = ""
     """Why earlier frames were forgotten at this one, if they were."""
+
+
+def describe_masked(masked: Mapping[str, str]) -> str:
+    """One line, in which cameras with the same cause stand together."""
+    names: dict[str, list[str]] = {}
+    for name, cause in masked.items():
+        names.setdefault(cause, []).append(name)
+    return "; ".join(f"camera{'s' * (len(each) > 1)} {', '.join(each)}: {cause}" for cause, each in names.items())

@@ -15,6 +15,18 @@ _LONGEST_GAP_S = 5.0
 _FASTEST_M_PER_S = 100.0
 _POSE_SLACK_M = 1.0
 
+POSE_JUMPED = "the pose jumped"
+
+
+def why_another_drive(seconds: float, before: Array, after: Array) -> str:
+    """Why two poses, `seconds` apart, cannot be of one drive. Empty if they can."""
+    if seconds < 0:
+        return "time went backwards"
+    if seconds > _LONGEST_GAP_S:
+        return f"there was a gap of over {_LONGEST_GAP_S:g} s"
+    moved = np.linalg.norm(after[:3, 3] - before[:3, 3])
+    return POSE_JUMPED if moved > _POSE_SLACK_M + _FASTEST_M_PER_S * seconds else ""
+
 
 class State(NamedTuple):
     """What a frame leaves behind. Shapes are for one frame; the network's have leading batch and slot dimensions."""
@@ -73,8 +85,7 @@ class MemoryBank:
         """Move to a new frame, and forget everything if it cannot belong to the same drive."""
         pose = pose @ self._lift
         self._interval_s = (stamp_ns - self._stamp_ns) / 1e9
-        moved = np.linalg.norm(pose[:3, 3] - self.pose[:3, 3])
-        if not 0 <= self._interval_s <= _LONGEST_GAP_S or moved > _POSE_SLACK_M + _FASTEST_M_PER_S * self._interval_s:
+        if why_another_drive(self._interval_s, self.pose, pose):
             self.clear()
         self._stamp_ns, self.pose = stamp_ns, pose
 
