@@ -1,0 +1,1 @@
+"""How the global map merges what each frame saw."""
