@@ -51,3 +51,16 @@ def test_settings_override():
 def test_wrong_settings_are_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         find_cameras(TOPICS, StreamSettings(**settings), pytest.fail)
+
+
+def test_too_many_cameras_are_refused():
+    def rig_of(count):
+        return {
+            f"/{n}/{name}": kind
+            for n in range(count)
+            for name, kind in (("image", IMAGE), ("camera_info", CAMERA_INFO))
+        }
+
+    assert len(find_cameras(rig_of(16), StreamSettings(), pytest.fail)) == 16
+    with pytest.raises(InputError, match="17 cameras are more than the limit of 16"):
+        find_cameras(rig_of(17), StreamSettings(), pytest.fail)

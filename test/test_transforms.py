@@ -4,6 +4,7 @@ from bag_cases import tf_message, transform
 from debian_oracle import ask, tf2_lookups
 from scipy.spatial.transform import Rotation
 
+from mambamap_ros.sources.transform_roles import fixed_frame, vehicle_frame
 from mambamap_ros.sources.transform_tree import NotConnected, OutOfRange, TransformTree, pose_of
 from mambamap_ros.sources.transforms import NotYet, Transforms
 
@@ -60,7 +61,7 @@ def test_time_starting_over_keeps_only_static_transforms():
     assert transforms.lookup("map", "camera", START_NS + SECOND)[0, 3] == pytest.approx(16)
 
 
-@pytest.mark.parametrize("components", [shifted(np.nan), [0.0] * 7])
+@pytest.mark.parametrize("components", [shifted(np.nan), shifted(np.inf), shifted(1e300), [0.0] * 7])
 def test_invalid_transforms_are_reported_and_not_used(components):
     warnings = []
     transforms = Transforms(TransformTree(), warnings.append)
@@ -70,8 +71,42 @@ def test_invalid_transforms_are_reported_and_not_used(components):
         transforms.lookup("map", "base", START_NS)
 
 
-def test_odom_is_preferred_to_map():
+@pytest.mark.parametrize(
+    ("links", "vehicle", "fixed"),
+    [
+        ("map>odom odom>base_link base_link=camera", "base_link", "odom"),
+        ("world>odom world>base_link base_link>camera", "base_link", "world"),
+        ("odom>base_footprint base_footprint=base_link base_link=camera", "base_footprint", "odom"),
+        ("map>a/base_link map>b/base_link b/base_link=camera", "b/base_link", "map"),
+        ("utm>chassis chassis=roof roof=camera", "chassis", "utm"),
+        ("map>truck truck=roof roof=camera", "truck", "map"),
+        ("base_link>odom base_link=camera", "base_link", "odom"),
+        ("map=odom chassis=roof roof=camera", "chassis", None),
+        ("base_footprint=base_link base_link=camera", "base_footprint", None),
+    ],
+)
+def test_the_vehicle_and_the_fixed_frame_are_found(links, vehicle, fixed):
+    """`>` is a transform on /tf, and `=` one on /tf_static."""
     transforms = Transforms(TransformTree(), pytest.fail)
-    links = (transform(parent, child, START_NS, shifted(0)) for parent, child in (("map", "odom"), ("odom", "base")))
-    transforms.add(tf_message(*links), static=False)
-    assert transforms.usual_fixed_frame() == "odom"
+    for link in links.split():
+        transforms.add(tf_message(transform(*link.replace("=", ">").split(">"), START_NS, shifted(0))), "=" in link)
+    assert vehicle_frame(transforms, ["camera"]) == vehicle
+    if fixed:
+        assert fixed_frame(transforms, vehicle) == fixed
+    else:
+        with pytest.raises(NotYet, match="set fixed_frame"):
+            fixed_frame(transforms, vehicle)
+
+
+def test_poses_reach_a_tenth_of_a_second_past_the_ends():
+    transforms = Transforms(TransformTree(), pytest.fail)
+    for second in (0, 1):
+        transforms.add(tf_message(transform("map", "base", START_NS + second * SECOND, shifted(10 * second))), False)
+
+    def x_at(seconds, last_chance):
+        return transforms.pose("map", "base", START_NS + round(seconds * SECOND), last_chance)[0, 3]
+
+    assert (x_at(-0.05, False), x_at(1.05, True)) == pytest.approx((-0.5, 10.5))
+    for seconds, last_chance in ((1.05, False), (1.11, True), (-0.11, True)):
+        with pytest.raises(NotYet):
+            x_at(seconds, last_chance)

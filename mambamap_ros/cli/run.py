@@ -94,4 +94,4 @@ def _open(
     if scenes:
         raise InputError(f"--scene can only be set for a dataset, and {source} is a bag")
     frames = BagFrames(bag, StreamSettings.checked(given, "options"), cache(warn), drop)
-    return [frames], frames.at_most
+    return [frames], frames.expected

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from mambamap_ros.geometry.camera import Camera
+from mambamap_ros.geometry.camera import Camera, check_camera_count
 from mambamap_ros.geometry.poses import Array, invert, relative
 
 Pixels = NDArray[np.uint8]
@@ -46,6 +46,9 @@ class Frame:
     """The cameras that were left out of `images`, by name, each with the cause."""
     no_pose_cause: str = ""
     """Why `ego_pose` is None."""
+
+    def __post_init__(self) -> None:
+        check_camera_count(len(self.images))
 
     def camera_from_vehicle(self, image: CameraImage) -> Array:
         """From the vehicle at the frame's stamp to the camera at the moment when it fired."""

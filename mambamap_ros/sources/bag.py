@@ -1,17 +1,23 @@
 """A ROS 1 or ROS 2 recording, read one message at a time and without ROS."""
 
+import struct
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader
-from rosbags.interfaces import Connection, ConnectionExtRosbag1, QosDurability
+from backports import zstd
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.msg import normalize_msgtype
 
 from mambamap_ros.errors import InputError
+from mambamap_ros.sources.bag_files import cause_of, open_files
+from mambamap_ros.sources.bag_records import Record, in_order_of_time
 from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, absolute
+from mambamap_ros.sources.stamps import SECOND
 from mambamap_ros.sources.transforms import TF_STATIC_TOPIC
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
@@ -19,88 +25,80 @@ TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 _RENAMED_TYPES = {"tf/msg/tfMessage": TF_MESSAGE}
 _ALIKE_IN_ROS1 = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TF_MESSAGE)
 _ROS2_TYPES = get_typestore(Stores.ROS2_HUMBLE)
-_MCAP_MAGIC = b"\x89MCAP0\r\n"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_CORRUPT = (SerdeError, zstd.ZstdError, struct.error, AssertionError, ValueError, IndexError)
 
 
 class Bag:
-    """Use it in a `with` block. Topic names are absolute, and topics without messages are left out."""
+    """Use it in a `with` block. Topic names are absolute, and topics without messages are left out.
 
-    def __init__(self, path: Path) -> None:
-        _check_format(path)
+    `warn` hears of files and messages that can be read only in part or not at all.
+    """
+
+    def __init__(self, path: Path, warn: Callable[[str], None] = lambda message: None) -> None:
         self.path = path
-        with self._reading():
-            self._reader = AnyReader([path], default_typestore=_ROS2_TYPES)
-            self._reader.open()
-        self._connections = [connection for connection in self._reader.connections if connection.msgcount]
+        self._warn = warn
+        with ExitStack() as stack:
+            self._files = open_files(path, stack, warn)
+            self._stack = stack.pop_all()
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         self.latched = {TF_STATIC_TOPIC}
-        for connection in self._connections:
-            topic = absolute(connection.topic)
-            self.types[topic] = _RENAMED_TYPES.get(connection.msgtype, connection.msgtype)
-            self.counts[topic] += connection.msgcount
-            if _is_latched(connection):
+        self._channels = sum((file.counts for file in self._files), Counter())
+        for channel, count in self._channels.items():
+            topic, kind = absolute(channel.topic), normalize_msgtype(channel.type)
+            self.types[topic] = _RENAMED_TYPES.get(kind, kind)
+            self.counts[topic] += count
+            if channel.latched:
                 self.latched.add(topic)
 
     def __enter__(self) -> "Bag":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._reader.close()
+        self._stack.close()
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
-        """Topic, time of recording and message."""
-        with self._reading():
-            for connection, time_ns, data in self._records(topics):
-                yield absolute(connection.topic), time_ns, self._reader.deserialize(data, connection.msgtype)
+        """Topic, time of recording and message, for topics of ROS's standard types."""
+        return self._read(topics, _ROS2_TYPES.deserialize_cdr)
 
     def serialized(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         """As `messages`, in the bytes that ROS 2 sends."""
-        with self._reading():
-            for connection, time_ns, data in self._records(topics):
-                topic = absolute(connection.topic)
-                cdr = data if self._reader.is2 else _ROS2_TYPES.ros1_to_cdr(data, self.types[topic])
-                yield topic, time_ns, bytes(cdr)
+        return self._read(topics, lambda cdr, kind: bytes(cdr))
 
     def can_serialize(self, topic: str) -> bool:
-        return self._reader.is2 or self.types[topic] in _ALIKE_IN_ROS1
+        ros1 = any(channel.ros1 for channel in self._channels if absolute(channel.topic) == topic)
+        return not ros1 or self.types[topic] in _ALIKE_IN_ROS1
 
-    def _records(self, topics: Collection[str]) -> Iterator[tuple[Connection, int, bytes]]:
-        return self._reader.messages([each for each in self._connections if absolute(each.topic) in topics])
+    def _read(self, topics: Collection[str], parse: Callable[[Any, str], Any]) -> Iterator[tuple[str, int, Any]]:
+        for record in self._records(topics):
+            topic = absolute(record.channel.topic)
+            try:
+                message = parse(_as_cdr(record, self.types[topic]), self.types[topic])
+            except _CORRUPT:
+                self._warn(f"skipping corrupt messages on {topic}; copy the bag again if there is a sound one")
+            else:
+                yield topic, record.time_ns, message
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _records(self, topics: Collection[str]) -> Iterator[Record]:
+        channels = {channel for channel in self._channels if absolute(channel.topic) in topics}
         try:
-            yield
-        except OSError:
-            raise
+            yield from in_order_of_time((file.start_ns, partial(file.records, channels)) for file in self._files)
         except Exception as error:  # Damage surfaces as whatever the decompressor, database or parser raises.
-            cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
             raise InputError(
-                f"cannot read {self.path}: {cause}. If the recording was cut short, repair it with `mcap recover`, "
-                "`ros2 bag reindex` or `rosbag reindex`"
+                f"cannot read {self.path} to its end: {cause_of(error)}; copy it again, or repair it with "
+                "`mcap recover` or `rosbag reindex`"
             ) from error
 
 
-def _is_latched(connection: Connection) -> bool:
-    if isinstance(connection.ext, ConnectionExtRosbag1):
-        return bool(connection.ext.latching)
-    return any(qos.durability == QosDurability.TRANSIENT_LOCAL for qos in connection.ext.offered_qos_profiles)
-
-
-def _check_format(path: Path) -> None:
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    if not ((path / "metadata.yaml").exists() if path.is_dir() else path.suffix in (".mcap", ".db3", ".bag")):
-        raise InputError(f"{path} is not a bag: give a folder with a metadata.yaml, or a .mcap, .db3 or .bag file")
-    if path.suffix != ".mcap" or path.is_dir():
-        return
-    with path.open("rb") as file:
-        start = file.read(64)
-    # After the magic come the header record's opcode and length, then the profile with its own length.
-    profile = start[21 : 21 + int.from_bytes(start[17:21], "little")]
-    if not start.startswith(_MCAP_MAGIC) or profile == b"ros2":
-        return
-    if profile == b"ros1":
-        raise InputError(f"{path} is an MCAP file of ROS 1 messages, which is not supported; use the original .bag")
-    raise InputError(f"{path} is not a ROS recording: its MCAP profile is not ros2, as with Protobuf or JSON messages")
+def _as_cdr(record: Record, kind: str) -> bytes | memoryview:
+    data: bytes | memoryview = record.data
+    if record.channel.ros1:
+        data = _ROS2_TYPES.ros1_to_cdr(data, kind)
+    elif data[:4] == _ZSTD_MAGIC:  # Recorded with --compression-mode message
+        data = zstd.decompress(data)
+    # Some converters leave images unstamped, and give their capture time as the time of recording.
+    if kind in (IMAGE, COMPRESSED_IMAGE) and data[4:12] == bytes(8):
+        stamp = struct.pack("<iI" if data[1] else ">iI", *divmod(record.time_ns, SECOND))
+        data = b"".join((data[:4], stamp, data[12:]))
+    return data

@@ -14,6 +14,7 @@ from rosbags.typesys import Stores, get_typestore
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.camera import Camera
 from mambamap_ros.geometry.poses import Array, quaternion_of
+from mambamap_ros.mapper.decoding import decode
 from mambamap_ros.mapper.frame import CameraImage, Frame
 from mambamap_ros.sources.bag import TF_MESSAGE
 from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE
@@ -53,7 +54,7 @@ def records_of(frames: Iterable[Frame]) -> Iterator[Record]:
         for stamp_ns in sorted({frame.stamp_ns, *stamps}):
             fired = [image for image, fired_ns in zip(frame.images, stamps, strict=True) if fired_ns == stamp_ns]
             ego_pose = next((image.ego_pose for image in fired if image.ego_pose is not None), frame.ego_pose)
-            transforms = [_transform(frame.fixed_frame, frame.frame_id, stamp_ns, ego_pose)]
+            transforms = [] if ego_pose is None else [_transform(frame.fixed_frame, frame.frame_id, stamp_ns, ego_pose)]
             for camera in (image.camera for image in frame.images):
                 transforms.append(_transform(frame.frame_id, camera.name, stamp_ns, camera.vehicle_from_camera))
             yield TF_TOPIC, stamp_ns, _TYPES[TF_MESSAGE](transforms)
@@ -95,6 +96,6 @@ def _camera_info(camera: Camera, stamp_ns: int) -> Any:
 
 
 def _compressed_image(image: CameraImage, stamp_ns: int) -> Any:
-    data = cv2.imencode(".png", image.data)[1].tobytes() if isinstance(image.data, np.ndarray) else image.data
+    data = image.data if isinstance(image.data, bytes) else cv2.imencode(".png", decode(image))[1].tobytes()
     file_format = "png" if data.startswith(b"\x89PNG") else "jpeg"
     return _TYPES[COMPRESSED_IMAGE](_header(image.camera.name, stamp_ns), file_format, np.frombuffer(data, np.uint8))

@@ -1,5 +1,6 @@
 """sensor_msgs/CameraInfo to `Camera`."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,15 +18,31 @@ _LENSES: dict[str, Literal["radial_tangential", "fisheye"]] = {
 }
 
 
-def camera_from_info(topics: CameraTopics, info: Any, vehicle_from_camera: Array) -> Camera:
+def camera_from_info(topics: CameraTopics, info: Any, vehicle_from_camera: Array, size: tuple[int, int]) -> Camera:
+    """The camera at the resolution that `info` states, or at the images' `size` if it states none."""
+    camera = _whole_sensor(topics, info, vehicle_from_camera, int(info.width) or size[0], int(info.height) or size[1])
+    across, down = 2 * camera.intrinsics[:2, 2] / (camera.width, camera.height)
+    if not 0.72 < across < 1.4 and abs(across - down) < 0.2 * across:
+        raise InputError(
+            f"the intrinsics on {topics.info} are for about {across:.1f} times the {camera.width}x{camera.height} "
+            "pixels that it states; set its width and height to those of the calibration"
+        )
+    region = info.roi
+    if not (region.width and region.height):
+        return camera
+    shift = np.array([[1, 0, -int(region.x_offset)], [0, 1, -int(region.y_offset)], [0, 0, 1]])
+    cropped = replace(camera, width=int(region.width), height=int(region.height), intrinsics=shift @ camera.intrinsics)
+    # Some drivers put the valid part of a whole image there.
+    return camera if size == (camera.width, camera.height) else cropped
+
+
+def _whole_sensor(topics: CameraTopics, info: Any, vehicle_from_camera: Array, width: int, height: int) -> Camera:
     """A rectified topic is described by P and R, any other by K and D."""
-    _check_mounting(topics.name, vehicle_from_camera)
-    name, width, height = topics.name, int(info.width), int(info.height)
-    intrinsics, distortion = _field(info, "k").reshape(3, 3), _field(info, "d")
-    projection = _field(info, "p").reshape(3, 4)
+    name, distortion = topics.name, np.array(info.d, dtype=np.float64)
+    intrinsics, projection = np.reshape(info.k, (3, 3)), np.reshape(info.p, (3, 4))
 
     if topics.rectified and projection[0, 0] > 0 and projection[1, 1] > 0:
-        rectified_from_camera = _rectified_from_camera(_field(info, "r").reshape(3, 3), projection)
+        rectified_from_camera = _rectified_from_camera(np.reshape(info.r, (3, 3)), projection)
         return Camera(name, width, height, projection[:, :3], vehicle_from_camera @ invert(rectified_from_camera))
     if not distortion.any() and (topics.rectified or _LENSES.get(info.distortion_model) != "fisheye"):
         return Camera(name, width, height, intrinsics, vehicle_from_camera)
@@ -38,14 +55,10 @@ def camera_from_info(topics: CameraTopics, info: Any, vehicle_from_camera: Array
             f"{topics.info}: the distortion model '{info.distortion_model}' is not one of {', '.join(_LENSES)}; "
             "use rectified images"
         )
-    return Camera(
-        name, width, height, intrinsics, vehicle_from_camera, tuple(distortion), _LENSES[info.distortion_model]
-    )
-
-
-def _field(info: Any, name: str) -> Array:
-    """ROS 1 spells the matrices in capitals."""
-    return np.array(getattr(info, name if hasattr(info, name) else name.upper()), dtype=np.float64)
+    lens = _LENSES[info.distortion_model]
+    if lens == "fisheye" and not distortion[4:].any():  # Drivers pad D to five.
+        distortion = np.pad(distortion, (0, 4))[:4]
+    return Camera(name, width, height, intrinsics, vehicle_from_camera, tuple(distortion), lens)
 
 
 def _rectified_from_camera(rotation: Array, projection: Array) -> Array:
@@ -53,15 +66,3 @@ def _rectified_from_camera(rotation: Array, projection: Array) -> Array:
     is_rotation = np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3)
     baseline = (projection[0, 3] / projection[0, 0], projection[1, 3] / projection[1, 1], 0.0)
     return make_pose(baseline, rotation if is_rotation else np.eye(3))
-
-
-def _check_mounting(name: str, vehicle_from_camera: Array) -> None:
-    if vehicle_from_camera[2, 2] > 0.7:
-        raise InputError(
-            f"camera {name} looks at the sky according to TF; its frame_id must be the optical frame (z forward, "
-            "y down), not the body frame"
-        )
-    if vehicle_from_camera[2, 3] <= 0:
-        raise InputError(
-            f"camera {name} is not above the vehicle frame's origin; set vehicle_frame to one on the ground"
-        )

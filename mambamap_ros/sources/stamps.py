@@ -2,6 +2,7 @@
 
 from typing import Any
 
+MILLISECOND = 1_000_000
 SECOND = 1_000_000_000
 
 

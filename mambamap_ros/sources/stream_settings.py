@@ -24,7 +24,7 @@ class StreamSettings(Settings):
         default="", description="The frame in which the memory is kept. Empty: odom, map, world or TF's root."
     )
     sync_window: float = Field(
-        default=0.05, ge=0, le=1, description="Seconds from the first to the last image of one round, at most."
+        default=0.0, ge=0, le=1, description="Seconds from the first to the last image of a round, at most. 0: found."
     )
     tf_timeout: float = Field(
         default=1.0, ge=0, le=20, description="Seconds that a round waits for late transforms and calibration."

@@ -1,6 +1,7 @@
 """Coordinate frames over time, with tf2's answers and without ROS."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +30,30 @@ def components_of(transform: Any) -> list[float]:
 
 def pose_of(components: list[float]) -> Array:
     return pose_from_quaternion(components[:3], components[3:])
+
+
+def between(before: Array, after: Array, share: float) -> Array:
+    """A `share` outside 0 to 1 carries the motion on."""
+    step = relative(before, after)
+    turn = Rotation.from_rotvec(share * Rotation.from_matrix(step[:3, :3]).as_rotvec())
+    return before @ make_pose(share * step[:3, 3], turn.as_matrix())
+
+
+def ancestry(frame: str, parent_of: Callable[[str], str | None]) -> list[str]:
+    """The frame, its parent, and so on up to the root."""
+    frames = [frame]
+    while (parent := parent_of(frames[-1])) is not None and parent not in frames:
+        frames.append(parent)
+    return frames
+
+
+def branches(one: str, other: str, parent_of: Callable[[str], str | None]) -> tuple[list[str], list[str]]:
+    """The frames from each up to their nearest common ancestor, which is left out."""
+    above_one, above_other = ancestry(one, parent_of), ancestry(other, parent_of)
+    common = next((frame for frame in above_other if frame in above_one), None)
+    if common is None:
+        raise NotConnected
+    return above_one[: above_one.index(common)], above_other[: above_other.index(common)]
 
 
 @dataclass
@@ -60,9 +85,7 @@ class _Link:
             return after
         before = pose_of(self.samples[index - 1])
         share = (stamp_ns - self.stamps[index - 1]) / (self.stamps[index] - self.stamps[index - 1])
-        step = relative(before, after)
-        turn = Rotation.from_rotvec(share * Rotation.from_matrix(step[:3, :3]).as_rotvec())
-        return before @ make_pose(share * step[:3, 3], turn.as_matrix())
+        return between(before, after, share)
 
 
 class TransformTree:
@@ -83,20 +106,11 @@ class TransformTree:
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array:
         """`target_from_source`, interpolated and never extrapolated."""
-        above_target, above_source = self._ancestry(target), self._ancestry(source)
-        common = next((frame for frame in above_source if frame in above_target), None)
-        if common is None:
-            raise NotConnected
-        return relative(
-            self._compose(above_target[: above_target.index(common)], stamp_ns),
-            self._compose(above_source[: above_source.index(common)], stamp_ns),
-        )
+        up_from_target, up_from_source = branches(target, source, self._parent_of)
+        return relative(self._compose(up_from_target, stamp_ns), self._compose(up_from_source, stamp_ns))
 
-    def _ancestry(self, frame: str) -> list[str]:
-        frames = [frame]
-        while (link := self._links.get(frames[-1])) and link.parent not in frames:
-            frames.append(link.parent)
-        return frames
+    def _parent_of(self, frame: str) -> str | None:
+        return self._links[frame].parent if frame in self._links else None
 
     def _compose(self, frames: list[str], stamp_ns: int) -> Array:
         pose = np.eye(4)
