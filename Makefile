@@ -14,6 +14,7 @@ endif
 setup: .venv/built
 
 test: setup
+	$(ACTIVATE) && dev/install_browser.sh
 	$(ACTIVATE) && ruff check . && ruff format --check . && mypy
 	@# A sourced ROS 2 brings pytest plug-ins that are written for an older pytest.
 	$(ACTIVATE) && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest

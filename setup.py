@@ -19,6 +19,6 @@ setup(
     install_requires=(HERE / "requirements.txt").read_text().splitlines(),
     packages=[*find_packages(include=["mambamap_ros*"]), *SHIPPED],
     package_dir=SHIPPED,
-    package_data={package: ["*", "*/*"] for package in SHIPPED},
+    package_data={"mambamap_ros.export": ["page.html"], **{package: ["*", "*/*"] for package in SHIPPED}},
     entry_points={"console_scripts": ["mambamap = mambamap_ros.cli.app:main"]},
 )

@@ -30,8 +30,12 @@ def draw_camera_view(frame: Frame, image: CameraImage, elements: Sequence[MapEle
         if lines:
             segments = project_lines(lines, camera, camera_from_vehicle)
             draw_lines(picture, (segments + 0.5) * scale - 0.5, BGR[label], 2)
-    picture[:22, : text_width(camera.name) + 12] //= 3
-    draw_text(picture, camera.name, 6, 16)
+    return captioned(picture, camera.name)
+
+
+def captioned(picture: Pixels, text: str) -> Pixels:
+    picture[:22, : text_width(text) + 12] //= 3
+    draw_text(picture, text, 6, 16)
     return picture
 
 

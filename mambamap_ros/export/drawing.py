@@ -27,8 +27,17 @@ def blank(width: int, height: int, colour: Colour = BACKGROUND) -> Pixels:
 
 def draw_lines(picture: Pixels, lines: Iterable[Array], colour: Colour, thickness: int) -> None:
     """Each line is [n, 2] (column, row)."""
-    fixed = [(line.clip(-_FAR_PIXELS, _FAR_PIXELS) * 2**_FRACTION_BITS).round().astype(np.int32) for line in lines]
-    cv2.polylines(picture, fixed, False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    cv2.polylines(picture, list(map(_fixed_point, lines)), False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def fill_shapes(picture: Pixels, outlines: Iterable[Array], colour: Colour) -> None:
+    """Each outline is convex."""
+    for outline in outlines:
+        cv2.fillConvexPoly(picture, _fixed_point(outline), colour, cv2.LINE_8, _FRACTION_BITS)
+
+
+def _fixed_point(pixels: Array) -> np.ndarray:
+    return (pixels.clip(-_FAR_PIXELS, _FAR_PIXELS) * 2**_FRACTION_BITS).round().astype(np.int32)
 
 
 def text_width(text: str) -> int:

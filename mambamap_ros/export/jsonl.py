@@ -34,6 +34,9 @@ class _Line(BaseModel):
     range: _Pair = (60.0, 30.0)
     cameras: tuple[str, ...] = ()
     memory_frames: int = 0
+    masked: dict[str, str] = {}
+    has_pose: bool = True
+    memory_cleared: str = ""
 
 
 def to_line(local_map: LocalMap) -> str:
@@ -46,6 +49,9 @@ def to_line(local_map: LocalMap) -> str:
         "range": local_map.map_range,
         "cameras": local_map.cameras,
         "memory_frames": local_map.memory_frames,
+        "masked": local_map.masked,
+        "has_pose": local_map.has_pose,
+        "memory_cleared": local_map.memory_cleared,
         "elements": [
             {
                 "id": int(element.id),
@@ -97,4 +103,7 @@ def _parse(text: str, where: str) -> LocalMap:
         cameras=line.cameras,
         memory_frames=line.memory_frames,
         elements=elements,
+        masked=line.masked,
+        has_pose=line.has_pose,
+        memory_cleared=line.memory_cleared,
     )

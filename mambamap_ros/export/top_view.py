@@ -5,21 +5,22 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from mambamap_ros.export.drawing import BGR, TEXT, Colour, blank, draw_lines, draw_text
+from mambamap_ros.export.bands import band_of
+from mambamap_ros.export.drawing import BGR, TEXT, Colour, blank, draw_lines, draw_text, fill_shapes
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.frame import Pixels
 from mambamap_ros.mapper.local_map import MapElement
 
-TRUTH_THICKNESS = 7
-_GROUND, _GRID = (44, 39, 36), (60, 54, 50)
+GROUND, _GRID = (44, 39, 36), (60, 54, 50)
 _GRID_METRES = 10
+_BAND_OPACITY = 0.3
 _VEHICLE = np.array([[-1.0, 0.9], [2.8, 0.9], [3.7, 0.0], [2.8, -0.9], [-1.0, -0.9]])
 
 
 def faded(colour: Colour) -> Colour:
-    """How ground truth is drawn."""
-    blue, green, red = (round(0.35 * channel + 0.65 * ground) for channel, ground in zip(colour, _GROUND, strict=True))
+    """How a band looks on the ground."""
+    blue, green, red = np.average([colour, GROUND], 0, [_BAND_OPACITY, 1 - _BAND_OPACITY]).astype(int).tolist()
     return blue, green, red
 
 
@@ -29,7 +30,7 @@ def draw_top_view(
     length, breadth = map_range
     scale = height / length
     width = round(breadth * scale)
-    picture = blank(width, height, _GROUND)
+    picture = blank(width, height, GROUND)
 
     def to_pixels(points: Array) -> Array:
         return np.array([width - 1, height - 1]) / 2 - points[:, ::-1] * scale
@@ -37,9 +38,13 @@ def draw_top_view(
     reach = max(map_range) // _GRID_METRES * _GRID_METRES
     across = [np.array([[x, -reach], [x, reach]]) for x in np.arange(-reach, reach, _GRID_METRES)]
     draw_lines(picture, map(to_pixels, across + [line[:, ::-1] for line in across]), _GRID, 1)
-    for element in truth:
-        draw_lines(picture, [to_pixels(element.points)], faded(BGR[element.label]), TRUTH_THICKNESS)
-    for element in sorted(elements, key=lambda element: element.score):
+    best_last = sorted(elements, key=lambda element: element.score)
+    banded = picture.copy()
+    for element in best_last:
+        fill_shapes(banded, map(to_pixels, band_of(element)), BGR[element.label])
+    cv2.addWeighted(banded, _BAND_OPACITY, picture, 1 - _BAND_OPACITY, 0, picture)
+    draw_lines(picture, [to_pixels(element.points) for element in truth], TEXT, 1)
+    for element in best_last:
         draw_lines(picture, [to_pixels(element.points)], BGR[element.label], 2)
     cv2.fillConvexPoly(picture, to_pixels(_VEHICLE).round().astype(np.int32), TEXT, cv2.LINE_AA)
 

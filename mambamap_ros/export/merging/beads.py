@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import cKDTree
 
-from mambamap_ros.export.merging.strokes import Stroke, features_of, place_and_direction, strokes_of
+from mambamap_ros.export.merging.strokes import Stroke, features_of, interpolated, place_and_direction, strokes_of
 from mambamap_ros.export.merging.tiles import Tiles
 from mambamap_ros.export.merging.view import FORGOTTEN_SUPPORT, View, attention_so_far, fading
 from mambamap_ros.geometry.poses import Array
@@ -97,7 +97,7 @@ class Beads:
             # They start as far off the stroke as their neighbours are, or the line would get a step.
             offsets = known_positions - _at(stroke, known_along)[0]
             nearness = np.exp(-abs(along[:, None] - known_along).min(axis=1) / _BLEND_M)
-            beads["position"] += nearness[:, None] * _interpolated(along, known_along, offsets)
+            beads["position"] += nearness[:, None] * interpolated(along, known_along, offsets)
             beads["precision"] = nearness / np.interp(along, stroke.along, stroke.variances)
         return beads
 
@@ -199,8 +199,4 @@ def _vote(beads: np.ndarray, rows: np.ndarray, sides: np.ndarray, ports: np.ndar
 def _at(stroke: Stroke, along: Array) -> tuple[Array, Array]:
     """Positions and tangents."""
     nearest = (along / stroke.along[1]).round().astype(int)
-    return _interpolated(along, stroke.along, stroke.positions), stroke.tangents[nearest]
-
-
-def _interpolated(wanted: Array, known: Array, values: Array) -> Array:
-    return np.stack([np.interp(wanted, known, column) for column in values.T], axis=1)
+    return interpolated(along, stroke.along, stroke.positions), stroke.tangents[nearest]

@@ -57,7 +57,9 @@ class Crossings:
         visible[~view.on_level(known["position"])] = shapely.Polygon()
         in_view = view.on_level(known["position"]) & view.inside(view.to_vehicle(known["position"]))
 
-        matches, doubles, new = {}, np.zeros(len(known), bool), []
+        matches: dict[int, MapElement] = {}
+        new: list[np.ndarray] = []
+        doubles = np.zeros(len(known), bool)
         for element, shape in _distinct(elements, view):
             shared = shapely.area(shapely.intersection(visible, shape))
             fit = shared / (shapely.area(visible) + shape.area - shared)

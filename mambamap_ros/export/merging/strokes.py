@@ -38,6 +38,10 @@ def place_and_direction(positions: Array, tangents: Array, is_boundary: np.ndarr
     return np.column_stack([positions[:, :2], turn, 1000.0 * is_boundary])
 
 
+def interpolated(wanted: Array, known: Array, values: Array) -> Array:
+    return np.stack([np.interp(wanted, known, column) for column in values.T], axis=1)
+
+
 def features_of(strokes: Sequence[Stroke]) -> Array:
     return place_and_direction(
         np.concatenate([stroke.positions for stroke in strokes]),
@@ -49,7 +53,7 @@ def features_of(strokes: Sequence[Stroke]) -> Array:
 def strokes_of(elements: Sequence[MapElement], view: View) -> list[Stroke]:
     """Where a line runs along a surer one, that part is left out."""
     ranked = sorted(elements, key=lambda element: -element.score)
-    whole = [_sampled(element, view) for element in ranked if arc_lengths(element.points)[-1] >= _SHORTEST_M]
+    whole = [stroke for element in ranked if (stroke := _sampled(element, view))]
     if not whole:
         return []
     features, counts = features_of(whole), [len(stroke.along) for stroke in whole]
@@ -65,11 +69,26 @@ def strokes_of(elements: Sequence[MapElement], view: View) -> list[Stroke]:
     return [part for stroke, echo in zip(whole, by_stroke, strict=True) for part in _without(stroke, echo)]
 
 
-def _sampled(element: MapElement, view: View) -> Stroke:
-    known = arc_lengths(element.points)
+def _without_spikes(rows: Array) -> Array:
+    """Rows begin with x and y. A line that goes out and returns the same way would claim each bead there twice."""
+    while True:
+        rows = rows[np.append(True, np.diff(rows[:, :2], axis=0).any(axis=1))]
+        steps = np.diff(rows[:, 0] + 1j * rows[:, 1])
+        turns = steps[1:] * steps[:-1].conj()
+        widths = abs(turns.imag) / np.maximum(abs(steps[1:]), abs(steps[:-1]))
+        tips = np.flatnonzero((turns.real < -abs(turns.imag)) & (widths < _SAME_LINE_M))
+        if not len(tips):
+            return rows
+        rows = np.delete(rows, tips[0] + 1, axis=0)
+
+
+def _sampled(element: MapElement, view: View) -> Stroke | None:
+    rows = _without_spikes(np.column_stack([element.points, sigma_of(element)]))
+    known = arc_lengths(rows[:, :2])
+    if known[-1] < _SHORTEST_M:
+        return None
     along = np.linspace(0, known[-1], round(known[-1] / _SAMPLE_M) + 1)
-    columns = np.column_stack([element.points, sigma_of(element)]).T
-    points, sigma = np.hsplit(np.stack([np.interp(along, known, column) for column in columns], axis=1), 2)
+    points, sigma = np.hsplit(interpolated(along, known, rows), 2)
     indices = np.arange(len(along))
     chords = points.take(indices + 2, axis=0, mode="clip") - points.take(indices - 2, axis=0, mode="clip")
     angles = np.arctan2(chords[:, 1], chords[:, 0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.geometry.polylines import MapRange, depth_in_range
 from mambamap_ros.geometry.poses import Array, planar_pose, transform_points, yaw_of
 from mambamap_ros.mapper.local_map import MapElement
 
@@ -14,9 +14,9 @@ LEAST_SUPPORT = 0.35
 """The share of its views in which something must have been seen."""
 FORGOTTEN_SUPPORT = 0.15
 LEAST_SIGHTINGS = 2
+OTHER_LEVEL_M = 4.0
 
 _EDGE_M = 0.4
-_OTHER_LEVEL_M = 4.0
 _HALF_ATTENTION_M = 15.0
 _MEMORY_M = 30.0  # About what one pass adds up to, so that a later pass overrules an earlier one.
 _LEAST_SIGMA_M = 0.02
@@ -29,13 +29,17 @@ class GlobalElement(MapElement):
     heights: Array = field(default_factory=lambda: np.empty(0))
     """[n] metres."""
 
+    @property
+    def with_heights(self) -> Array:
+        return np.column_stack([self.points, self.heights])
+
 
 class View:
     def __init__(self, pose: Array, map_range: MapRange, driven: float) -> None:
         """The view counts for the `driven` metres since the last, so the map depends on neither speed nor rate."""
         self.pose, self.position, self.driven = pose, pose[:2, 3], driven
         self.rotation = planar_pose(0, 0, yaw_of(pose))[:2, :2]
-        self.half_range = np.divide(map_range, 2)
+        self._range, self.half_range = map_range, np.divide(map_range, 2)
         self.reach = float(np.hypot(*self.half_range))
 
     def to_world(self, points: Array) -> Array:
@@ -47,11 +51,11 @@ class View:
 
     def inside(self, vehicle_points: Array) -> NDArray[np.bool_]:
         """False on the range's edge, where lines are cut."""
-        return np.asarray((abs(vehicle_points) < self.half_range - _EDGE_M).all(axis=1))
+        return np.asarray(depth_in_range(vehicle_points, self._range) > _EDGE_M)
 
     def on_level(self, points: Array) -> NDArray[np.bool_]:
         """False for a bridge above or a road below."""
-        return np.asarray(abs((points - self.pose[:3, 3]) @ self.pose[:3, 2]) < _OTHER_LEVEL_M)
+        return np.asarray(abs((points - self.pose[:3, 3]) @ self.pose[:3, 2]) < OTHER_LEVEL_M)
 
     def attention(self, points: Array) -> Array:
         """What seeing or missing each point counts for: far things are often missed."""
