@@ -18,8 +18,9 @@ ament_get_python_install_dir(python_dir)
 install(DIRECTORY ${PROJECT_NAME}/ config models DESTINATION "${python_dir}/${PROJECT_NAME}"
   PATTERN "__pycache__" EXCLUDE)
 install(PROGRAMS scripts/mambamap scripts/mambamap_node DESTINATION lib/${PROJECT_NAME})
-install(DIRECTORY launch DESTINATION share/${PROJECT_NAME})
-install(FILES config/fastdds.xml config/mambamap.rviz config/node.yaml DESTINATION share/${PROJECT_NAME}/config)
+install(DIRECTORY examples launch DESTINATION share/${PROJECT_NAME})
+install(FILES config/fastdds.xml config/foxglove.json config/mambamap.rviz config/node.yaml
+  DESTINATION share/${PROJECT_NAME}/config)
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

@@ -8,10 +8,15 @@
     # Cameras are found by themselves. To choose them:
     # image_topics: [/CAM_FRONT/image_rect_compressed, /CAM_BACK/image_rect_compressed]
     # camera_info_topics: [/CAM_FRONT/camera_info, /CAM_BACK/camera_info]
-    vehicle_frame: base_link
+    rig: ""
+    vehicle_frame: ""
     fixed_frame: ""
-    sync_window: 0.05
+    sync_window: 0.0
     tf_timeout: 1.0
 
-    queue_size: 2
+    queue_size: 1
     marker_lifetime: 2.0
+
+    global_map_radius: 150.0
+    origin: ""  # Such as "48.137,11.575"
+    save_folder: "~/mambamap_maps"

@@ -1,4 +1,4 @@
-"""The real node in a process of its own, and a subscriber to it. For the demo and the tests."""
+"""The real node in a process of its own, and a subscriber to it. For the demo, tests and benchmarks."""
 
 import os
 import signal
@@ -12,7 +12,8 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from mambamap_ros.msg import VectorMap
 from rclpy.executors import SingleThreadedExecutor
-from visualization_msgs.msg import MarkerArray
+from rclpy.qos import QoSProfile
+from std_srvs.srv import Trigger
 
 from dev.loopback import ENVIRONMENT
 from mambamap_ros.mapper.local_map import LocalMap
@@ -25,25 +26,29 @@ MAMBAMAP = [sys.executable, "-m", "mambamap_ros.cli"]
 class LiveNode:
     """Use it in a `with` block. Messages are collected during `wait_until` and `replay`."""
 
-    def __init__(self, log: Path, **parameters: object) -> None:
+    def __init__(self, log: Path, *ros_arguments: str, name: str = "/mambamap", **parameters: object) -> None:
+        """`name` is the node's full name."""
         os.environ.update(ENVIRONMENT)
+        self.name, self._log = name, log
         self.maps: list[LocalMap] = []
-        self.markers: list[MarkerArray] = []
         self.statuses: list[DiagnosticStatus] = []
-        self._log = log
 
         self._context = rclpy.Context()
         self._context.init(args=[])
         self.peer = rclpy.create_node("peer", context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.peer)
-        self.peer.create_subscription(VectorMap, "/mambamap/map", lambda got: self.maps.append(from_message(got)), 100)
-        self.peer.create_subscription(MarkerArray, "/mambamap/markers", self.markers.append, 100)
-        self.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda got: self.statuses.extend(got.status), 10)
+        self.peer.create_subscription(VectorMap, f"{name}/map", lambda got: self.maps.append(from_message(got)), 100)
+        self.peer.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
 
-        arguments = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
+        namespace, _, node = name.rpartition("/")
+        arguments = ["-r", f"__ns:={namespace or '/'}", "-r", f"__node:={node}", *ros_arguments]
+        arguments += [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
         with log.open("w") as output:
             self.process = subprocess.Popen([*NODE, "--ros-args", *arguments], stdout=output, stderr=output)
+
+    def _on_diagnostics(self, report: DiagnosticArray) -> None:
+        self.statuses += [status for status in report.status if f"/{status.name}".startswith(f"{self.name}:")]
 
     def __enter__(self) -> "LiveNode":
         return self
@@ -62,14 +67,32 @@ class LiveNode:
     def log(self) -> str:
         return self._log.read_text()
 
-    def wait_until(self, condition: Callable[[], object], timeout: float = 300) -> None:
+    def value(self, key: str) -> str:
+        """The newest value of that name in the diagnostics, or empty."""
+        return next((pair.value for status in reversed(self.statuses) for pair in status.values if pair.key == key), "")
+
+    def collect(self, kind: type, topic: str, qos: QoSProfile | int = 100) -> list:
+        """A list that grows by each message on one of the node's own topics."""
+        messages = []
+        self.peer.create_subscription(kind, f"{self.name}/{topic}", messages.append, qos)
+        return messages
+
+    def call(self, service: str) -> Trigger.Response:
+        client = self.peer.create_client(Trigger, f"{self.name}/{service}")
+        self.wait_until(client.service_is_ready)
+        answer = client.call_async(Trigger.Request())
+        self.wait_until(answer.done)
+        self.peer.destroy_client(client)
+        return answer.result()
+
+    def wait_until(self, condition: Callable[[], object], timeout: float = 300, poll: float = 0.05) -> None:
         deadline = time.monotonic() + timeout
         while not condition():
             if self.process.poll() is not None:
                 raise RuntimeError(f"the node has exited:\n{self.log}")
             if time.monotonic() > deadline:
                 raise TimeoutError(f"gave up after {timeout} s and {len(self.maps)} maps. The node's log:\n{self.log}")
-            self._executor.spin_once(0.05)
+            self._executor.spin_once(poll)
 
     def replay(self, bag: Path, *options: str, until: Callable[[], bool] = lambda: False) -> None:
         """Plays the bag, once the node is heard."""

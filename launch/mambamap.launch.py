@@ -22,6 +22,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("bag", default_value="", description="A ROS 2 or ROS 1 bag to play"),
             DeclareLaunchArgument("model", default_value="", description="A model file; overrides the one in params"),
             DeclareLaunchArgument("params", default_value=str(CONFIG / "node.yaml"), description="A parameter file"),
+            DeclareLaunchArgument("namespace", default_value="", description="The node's namespace"),
             DeclareLaunchArgument("rviz", default_value="false", description="Whether to open RViz"),
             SetEnvironmentVariable(
                 DDS_PROFILE, EnvironmentVariable(DDS_PROFILE, default_value=str(CONFIG / "fastdds.xml"))
@@ -31,6 +32,7 @@ def generate_launch_description() -> LaunchDescription:
                 package="rviz2",
                 executable="rviz2",
                 arguments=["-d", str(CONFIG / "mambamap.rviz")],
+                namespace=LaunchConfiguration("namespace"),
                 condition=IfCondition(LaunchConfiguration("rviz")),
             ),
         ]
@@ -44,7 +46,14 @@ def node_and_bag(context: LaunchContext) -> list[Action]:
         raise FileNotFoundError(f"params:={params} is not a file")
     parameters = [params, *([{"model": ParameterValue(model, value_type=str)}] if model else [])]
     actions = [
-        Node(package=PACKAGE, executable="mambamap_node", parameters=parameters, output="screen", on_exit=Shutdown())
+        Node(
+            package=PACKAGE,
+            executable="mambamap_node",
+            namespace=LaunchConfiguration("namespace"),
+            parameters=parameters,
+            output="screen",
+            on_exit=Shutdown(),
+        )
     ]
     if bag:
         # Unlike `ros2 bag play`, ours waits until the node has loaded its model and subscribed.

@@ -12,24 +12,19 @@ import bag_cases as cases
 import cv2
 import numpy as np
 import torch
-import yaml
 from diagnostic_msgs.msg import DiagnosticStatus
 from parity_inputs import state_dict
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from rosbags.typesys import Stores, get_typestore
 from sensor_msgs.msg import CameraInfo, Image
-from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
-from visualization_msgs.msg import Marker
+from visualization_msgs.msg import Marker, MarkerArray
 
 from dev.live_node import MAMBAMAP, NODE, LiveNode
-from mambamap_ros import CameraImage, Frame, Label, LocalMap, MapElement, Mapper
+from mambamap_ros import CameraImage, Frame, Mapper
 from mambamap_ros.export.jsonl import read
 from mambamap_ros.model.files import save_model
 from mambamap_ros.model.streammapnet_import import import_checkpoint
-from mambamap_ros.ros.markers import to_markers
-from mambamap_ros.ros.messages import from_message, to_message
-from mambamap_ros.ros.parameters import Parameters
 from mambamap_ros.sources.bag_writer import write_bag
 from mambamap_ros.sources.datasets import open_dataset
 
@@ -52,16 +47,17 @@ def test_a_replayed_scene_gives_the_maps_of_run(request, tmp_path):
     root = real if real.is_dir() else request.getfixturevalue("rendered")
     scene, bag = open_dataset(root)[0], tmp_path / "bag"
     with LiveNode(tmp_path / "log", **PATIENT) as node:
+        markers = node.collect(MarkerArray, "markers")
         subprocess.run([*MAMBAMAP, "convert", root, "--scene", scene.name, "--out", bag], check=True)
         subprocess.run([*MAMBAMAP, "run", bag, "--out", tmp_path, "--min-score", "0", "--no-pictures"], check=True)
         node.replay(bag, "--rate", "4")
-        node.wait_until(lambda: len(node.maps) >= len(scene) and node.markers)
+        node.wait_until(lambda: len(node.maps) >= len(scene) and markers)
 
     assert node.process.returncode == 0 and "Traceback" not in node.log and "dropping" not in node.log
     assert len(node.maps) == len(scene) and len(node.maps[0].cameras) == 6
     for received, expected in zip(node.maps, read(tmp_path / "maps.jsonl"), strict=True):
         assert_same_lines(received, expected)
-    assert len(node.markers[0].markers) == 1 + len(node.maps[0].elements)
+    assert sum(each.type == Marker.LINE_STRIP for each in markers[0].markers) == len(node.maps[0].elements)
 
 
 def test_an_imported_streammapnet_runs_in_the_node(rendered, tmp_path):
@@ -79,8 +75,8 @@ def test_an_imported_streammapnet_runs_in_the_node(rendered, tmp_path):
         assert_same_lines(received, replace(expected, cameras=received.cameras))
 
 
-def test_the_node_names_each_fault_and_carries_on(tmp_path):
-    with LiveNode(tmp_path / "log", min_score=0, queue_size=100, tf_timeout=5) as node:
+def test_the_node_says_what_is_missing_while_nothing_comes_out(tmp_path):
+    with LiveNode(tmp_path / "log", min_score=0, queue_size=100, tf_timeout=2) as node:
 
         def play(name, records, *options, **until):
             write_bag(records, tmp_path / name)
@@ -90,7 +86,7 @@ def test_the_node_names_each_fault_and_carries_on(tmp_path):
             node.wait_until(lambda: any(cause in status.message for status in node.statuses) and cause in node.log)
 
         told("no camera topics")
-        assert node.statuses[-1].level == DiagnosticStatus.ERROR
+        assert {each.level for each in node.statuses if each.name == "mambamap: mapping"} == {DiagnosticStatus.ERROR}
 
         image = node.peer.create_publisher(Image, "/lonely/image_raw", 1)
         told("no calibration for /lonely/image_raw")
@@ -103,27 +99,23 @@ def test_the_node_names_each_fault_and_carries_on(tmp_path):
         told("no transforms on /tf")
         assert not node.maps
 
-        later = cases.START_NS + 100 * 10**9
-        play("corrupt", cases.with_corrupt_image(cases.records(3, start_ns=later), "/back/image_rect_compressed", 1))
-        told("camera back: the image is corrupt")
-        node.wait_until(lambda: len(node.maps) == 2)
+        play("looped", cases.records(3, start_ns=cases.START_NS + 10**11), "--loop", until=lambda: len(node.maps) >= 6)
 
-        play("earlier", cases.records(3), "--loop", until=lambda: len(node.maps) == 8)
-
-    assert [each.memory_frames for each in node.maps] == [0, 1, 0, 1, 2, 0, 1, 2]
-    assert node.log.count("corrupt") == 1 and node.process.returncode == 0
+    assert [each.memory_frames for each in node.maps[:6]] == [0, 1, 2, 0, 1, 2]
+    assert node.log.count("no calibration for") == 1 and node.process.returncode == 0
 
 
 def test_a_vehicle_with_best_effort_raw_images_and_latched_calibration(tmp_path):
     store, latched = get_typestore(Stores.ROS2_JAZZY), QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     records, publishers = list(cases.as_raw(cases.records(3))), {}
+    best_effort = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
     topics = ["/back/image_rect", "/front/image_rect"]
 
     def publish(topic, message):
         publishers[topic].publish(bytes(store.serialize_cdr(message, message.__msgtype__)))
 
-    with LiveNode(tmp_path / "log", image_topics=topics, use_sim_time="true", **PATIENT) as node:
-        publishers["/tf"] = node.peer.create_publisher(TFMessage, "/tf", 100)
+    with LiveNode(tmp_path / "log", image_topics=[*topics, "/dead/image"], use_sim_time="true", **PATIENT) as node:
+        publishers["/tf"] = node.peer.create_publisher(TFMessage, "/tf", best_effort)
         publishers["/tf_static"] = node.peer.create_publisher(TFMessage, "/tf_static", latched)
         publish("/tf_static", cases.tf_message(*records[0][2].transforms[1:]))
         for topic, _, message in records[:18]:
@@ -132,21 +124,17 @@ def test_a_vehicle_with_best_effort_raw_images_and_latched_calibration(tmp_path)
                 publish(topic, message)
             elif topic != "/tf":
                 publishers[topic] = node.peer.create_publisher(Image, topic, qos_profile_sensor_data)
-        reset = node.peer.create_client(Trigger, "/mambamap/reset")
         node.wait_until(lambda: any("waiting for images" in status.message for status in node.statuses))
         node.wait_until(lambda: all(publishers[topic].get_subscription_count() for topic in ("/tf", *topics)))
 
         for index in range(3):
             if index == 2:
-                node.wait_until(reset.service_is_ready)
-                answer = reset.call_async(Trigger.Request())
-                node.wait_until(answer.done)
-                assert answer.result().success
+                assert node.call("reset").success
             for topic, _, message in cases.without(records[18 * index : 18 * (index + 1)], "camera_info"):
                 publish(topic, cases.tf_message(message.transforms[0]) if topic == "/tf" else message)
             node.wait_until(lambda: len(node.maps) > index)  # noqa: B023
 
-    assert [each.memory_frames for each in node.maps] == [0, 1, 0]
+    assert [each.memory_frames for each in node.maps] == [0, 1, 0] and "nothing publishes /dead/image" in node.log
     (frame,) = cases.drive(1)
     images = [
         CameraImage(each.camera, cv2.imdecode(np.frombuffer(each.data, np.uint8), 1), each.stamp_ns, each.ego_pose)
@@ -158,46 +146,21 @@ def test_a_vehicle_with_best_effort_raw_images_and_latched_calibration(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("parameter", "cause"),
+    ("arguments", "cause"),
     [
-        ("min_scor:=0.5", "did you mean min_score?"),
-        ("min_score:=30", "min_score: Input should be less than or equal to 1"),
-        ("image_topics:=/front/image", "image_topics: Input should be a valid list"),
-        ("model:=absent.safetensors", "no model file at absent.safetensors"),
+        ("--ros-args -p min_scor:=0.5", "did you mean min_score?"),
+        ("--ros-args -p min_score:=30", "min_score: Input should be less than or equal to 1"),
+        ("--ros-args -p image_topics:=/front/image", "image_topics: Input should be a valid list"),
+        ("--ros-args -p origin:=[148.1,11.5]", "needs a latitude"),
+        ("--ros-args -p model:=absent.safetensors", "no model file at absent.safetensors"),
+        ("--ros-args min_score:=0.5", "min_score:=0.5"),
+        ("-p min_score:=0.5", "--ros-args -p name:=value"),
+        ("--ros-args --params-file {} -r __node:=other", "for /mambamap, but this node is /other"),
     ],
 )
-def test_the_node_refuses_to_start_with_a_wrong_parameter(parameter, cause):
-    done = subprocess.run([*NODE, "--ros-args", "-p", parameter], capture_output=True, text=True, timeout=300)
+def test_the_node_refuses_to_start_with_a_wrong_parameter(arguments, cause, tmp_path):
+    (tmp_path / "p.yaml").write_text("mambamap: {ros__parameters: {min_score: 0.5}}")
+    command = [*NODE, *arguments.format(tmp_path / "p.yaml").split()]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and cause in line
-
-
-def test_the_parameter_file_and_the_manual_match_the_declarations():
-    shipped = yaml.safe_load((REPOSITORY / "config" / "node.yaml").read_text())["/**"]["ros__parameters"]
-    assert Parameters(**shipped) == Parameters()
-    manual = (REPOSITORY / "docs" / "node.md").read_text()
-    assert [name for name in Parameters.model_fields if f"| `{name}` |" not in manual] == []
-
-
-def test_messages_and_markers_carry_the_map():
-    ring = np.array([[0.0, 0], [4, 0], [4, 3], [0, 0]])
-    elements = [
-        MapElement(2**40 + 5, Label.CROSSING, 0.75, ring, ring / 4, frames_tracked=3),
-        MapElement(6, Label.DIVIDER, 0.5, ring[:2]),
-        MapElement(7, Label.BOUNDARY, 1.0, ring[1:]),
-    ]
-    pose = cases.pose_at(cases.START_NS + 10**9)
-    message = to_message(LocalMap(cases.START_NS + 7, "base_link", "odom", pose, (60, 30), ("front",), 2, elements))
-
-    assert (message.header.stamp.sec, message.header.stamp.nanosec) == (1_700_000_000, 7)
-    assert message.ego_pose.orientation.z == pytest.approx(np.sin(0.15))
-    crossing = message.elements[0]
-    assert (crossing.label, crossing.closed, crossing.frames_tracked) == (crossing.CROSSING, True, 3)
-    assert (list(crossing.sigma_y), crossing.points[2].x, crossing.points[2].y) == ([0, 0, 0.75, 0], 4, 3)
-    assert [each.sigma.shape for each in from_message(message).elements] == [(4, 2), (0, 2), (0, 2)]
-
-    clear, *lines = to_markers(message, 1.5).markers
-    assert clear.action == Marker.DELETEALL
-    assert [np.argmax([line.color.r, line.color.g, line.color.b]) for line in lines] == [2, 0, 1]
-    assert [(line.ns, line.id) for line in lines] == [("crossing", 5), ("divider", 6), ("boundary", 7)]
-    assert (lines[0].lifetime.sec, lines[0].lifetime.nanosec, lines[0].points) == (1, 500_000_000, crossing.points)

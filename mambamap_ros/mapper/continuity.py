@@ -48,7 +48,7 @@ def _leaves_its_course(first: Moment, last: Moment, now: Moment) -> bool:
     before_s, since_s = (last.stamp_ns - first.stamp_ns) / 1e9, (now.stamp_ns - last.stamp_ns) / 1e9
     expected = (last.pose[:3, 3] - first.pose[:3, 3]) * since_s / before_s
     moved = now.pose[:3, 3] - last.pose[:3, 3]
-    nearest = expected * np.clip(moved @ expected / max(expected @ expected, 1e-12), 0, 1)
+    nearest = expected * np.clip(moved @ expected / (expected @ expected + 1e-12), 0, 1)
     allowed = (_POSITION_NOISE_M / before_s + _ACCELERATION_M_PER_S2 * since_s / 2) * (before_s + since_s)
     by_turning = np.linalg.norm(expected) * np.radians(turn_deg(last.pose, now.pose))
     return bool(np.linalg.norm(moved - nearest) > allowed + by_turning)

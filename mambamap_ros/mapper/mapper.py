@@ -130,13 +130,14 @@ class Mapper:
             try:
                 return fit_image(image, self.config)
             except InputError as error:
-                return str(error).removeprefix(f"camera {image.camera.name}: ")
+                return str(error)
 
         names = [image.camera.name for image in frame.images]
         if len(set(names)) < len(names):
             raise InputError(f"each camera needs a name of its own, and these are {', '.join(names)}")
         results = dict(zip(names, self._decoders.map(fit, frame.images), strict=True))
-        masked = {**frame.missing, **{name: cause for name, cause in results.items() if isinstance(cause, str)}}
+        causes = {**frame.missing, **{name: cause for name, cause in results.items() if isinstance(cause, str)}}
+        masked = {name: cause.removeprefix(f"camera {name}: ") for name, cause in causes.items()}
         fitted = [result for result in results.values() if isinstance(result, Fitted)]
         if not fitted:
             raise InputError(describe_masked(masked) or "the frame has no images")

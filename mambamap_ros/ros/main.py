@@ -11,25 +11,36 @@ from rclpy.signals import SignalHandlerOptions
 from mambamap_ros.allocator import keep_freed_memory
 from mambamap_ros.errors import InputError
 from mambamap_ros.ros.node import NAME, MambaMapNode
+from mambamap_ros.ros.parameter_files import read_files
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main() -> None:
     keep_freed_memory()
-    # rclpy's own handlers would shut ROS down under the thread that publishes.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = MambaMapNode()
-        try:
-            _spin_until_signalled(node)
-        finally:
-            node.destroy_node()
+        _run()
     except (InputError, OSError) as error:
         get_logger(NAME).fatal(str(error))
         sys.exit(1)
     except KeyboardInterrupt:  # While the model loads.
         pass
+
+
+def _run() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    files = read_files(sys.argv[1:])
+    try:
+        # rclpy's own handlers would shut ROS down under the threads that publish.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS refuses the command line: {' '.join(str(error).split())}") from None
+    try:
+        node = MambaMapNode(files)
+        try:
+            _spin_until_signalled(node)
+        finally:
+            node.destroy_node()
     finally:
         rclpy.shutdown()
 

@@ -5,20 +5,28 @@ from geometry_msgs.msg import Point, Pose, Quaternion
 from rclpy.time import Time
 from std_msgs.msg import Header
 
-from mambamap_ros.geometry.poses import pose_from_quaternion, quaternion_of
+from mambamap_ros.geometry.poses import Array, pose_from_quaternion, quaternion_of
 from mambamap_ros.mapper.local_map import Label, LocalMap, MapElement
 from mambamap_ros.msg import MapElement as ElementMessage
 from mambamap_ros.msg import VectorMap
 from mambamap_ros.sources.stamps import stamp_of
 
-LABELS: dict[int, Label] = {getattr(ElementMessage, label.name): label for label in Label}
+_LABELS: dict[int, Label] = {getattr(ElementMessage, label.name): label for label in Label}
+
+
+def header_of(local_map: LocalMap) -> Header:
+    return Header(stamp=Time(nanoseconds=local_map.stamp_ns).to_msg(), frame_id=local_map.frame_id)
+
+
+def points_of(points: Array) -> list[Point]:
+    return [Point(x=x, y=y) for x, y in points.tolist()]
 
 
 def to_message(local_map: LocalMap) -> VectorMap:
     position = dict(zip("xyz", local_map.ego_pose[:3, 3].tolist(), strict=True))
     orientation = dict(zip("xyzw", quaternion_of(local_map.ego_pose).tolist(), strict=True))
     return VectorMap(
-        header=Header(stamp=Time(nanoseconds=local_map.stamp_ns).to_msg(), frame_id=local_map.frame_id),
+        header=header_of(local_map),
         fixed_frame=local_map.fixed_frame,
         ego_pose=Pose(position=Point(**position), orientation=Quaternion(**orientation)),
         range_x=float(local_map.map_range[0]),
@@ -40,6 +48,7 @@ def from_message(message: VectorMap) -> LocalMap:
         cameras=tuple(message.cameras),
         memory_frames=message.memory_frames,
         elements=[_element_from_message(element) for element in message.elements],
+        has_pose=bool(message.fixed_frame),
     )
 
 
@@ -47,10 +56,10 @@ def _element_to_message(element: MapElement) -> ElementMessage:
     return ElementMessage(
         id=element.id,
         label=getattr(ElementMessage, element.label.name),
-        score=element.score,
+        score=float(element.score),
         closed=element.closed,
         frames_tracked=element.frames_tracked,
-        points=[Point(x=x, y=y) for x, y in element.points.tolist()],
+        points=points_of(element.points),
         sigma_x=element.sigma[:, 0].tolist(),
         sigma_y=element.sigma[:, 1].tolist(),
     )
@@ -59,4 +68,4 @@ def _element_to_message(element: MapElement) -> ElementMessage:
 def _element_from_message(message: ElementMessage) -> MapElement:
     points = np.array([(point.x, point.y) for point in message.points])
     sigma = np.column_stack([message.sigma_x, message.sigma_y]).astype(np.float64)
-    return MapElement(message.id, LABELS[message.label], message.score, points, sigma, message.frames_tracked)
+    return MapElement(message.id, _LABELS[message.label], message.score, points, sigma, message.frames_tracked)

@@ -1,21 +1,27 @@
 """Cameras and TF in, maps and markers out."""
 
 import os
+from pathlib import Path
 
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 import mambamap_ros
+from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.mapper.local_map import LocalMap
 from mambamap_ros.msg import VectorMap
 from mambamap_ros.ros import backends
+from mambamap_ros.ros.global_output import GlobalOutput
 from mambamap_ros.ros.health import Health
 from mambamap_ros.ros.inputs import Inputs
-from mambamap_ros.ros.markers import to_markers
+from mambamap_ros.ros.markers import Markers
 from mambamap_ros.ros.messages import to_message
-from mambamap_ros.ros.parameters import declare_parameters
+from mambamap_ros.ros.overlay import Overlay
+from mambamap_ros.ros.parameter_files import Sections, check_sections
+from mambamap_ros.ros.parameters import Parameters, declare_parameters
 from mambamap_ros.ros.worker import Worker
 
 NAME = "mambamap"
@@ -30,42 +36,56 @@ def _leave_a_core_for_ros() -> None:
 
 
 class MambaMapNode(Node):
-    def __init__(self) -> None:
+    def __init__(self, parameter_files: dict[Path, Sections]) -> None:
         super().__init__(NAME)
+        log = self.get_logger()
+        check_sections(parameter_files, self.get_fully_qualified_name(), Parameters.model_fields, log.warning)
         parameters = declare_parameters(self)
         # Imports torch only now, so that a wrong parameter is reported at once.
         mapper = mambamap_ros.Mapper.load(parameters.model, parameters.device, parameters.min_score)
         _leave_a_core_for_ros()
-        self._marker_lifetime = parameters.marker_lifetime
-        self._maps = self.create_publisher(VectorMap, "~/map", max(10, parameters.queue_size))
-        self._markers = self.create_publisher(MarkerArray, "~/markers", 1)
         self._health = Health(self)
-        self._inputs = Inputs(self, parameters, self._health, lambda frame: self._worker.submit(frame))
-        self.create_service(Trigger, "~/reset", self._reset)
+        self._worker = Worker(mapper, parameters.queue_size, self._health, self._publish)
+
+        self._maps = self.create_publisher(VectorMap, "~/map", max(10, parameters.queue_size))
+        self._marker_arrays = self.create_publisher(MarkerArray, "~/markers", 10)
+        self._markers = Markers(parameters.marker_lifetime)
+        self._overlay = Overlay(self, self._health)
+        # Only now that the network is warm, so that the first frames do not queue up behind it.
+        self._inputs = Inputs(self, parameters, self._health, self._worker.submit)
+        self._global = GlobalOutput(self, parameters, self._health) if parameters.global_map_radius else None
+        self.create_service(Trigger, "~/reset", self._reset, callback_group=MutuallyExclusiveCallbackGroup())
 
         # Not the node's clock, which stands still under use_sim_time until a bag plays.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.2, self._inputs.poll, clock=steady)
         self.create_timer(1.0, self._report, clock=steady)
-        self.get_logger().info(f"model {parameters.model or 'small'} on {mapper.device}, with {backends.DESCRIPTION}")
-        # Last, because a failure above would leave its thread running.
-        self._worker: Worker = Worker(mapper, parameters.queue_size, self._health, self._publish)
+        log.info(f"model {parameters.model or 'small'} on {mapper.device}, with {backends.DESCRIPTION}")
+        log.info(f"parameters that are not at their defaults: {parameters.model_dump_json(exclude_defaults=True)}")
 
     def destroy_node(self) -> None:
-        self._worker.stop()
+        self._worker.stop()  # First, since it feeds the others.
+        self._overlay.stop()
+        if self._global:
+            self._global.stop()
         super().destroy_node()
 
-    def _publish(self, local_map: LocalMap) -> None:
+    def _publish(self, frame: Frame, local_map: LocalMap) -> None:
         message = to_message(local_map)
         self._maps.publish(message)
-        if self._markers.get_subscription_count():
-            self._markers.publish(to_markers(message, self._marker_lifetime))
+        if self._marker_arrays.get_subscription_count():
+            self._marker_arrays.publish(self._markers.update(message.header, local_map.elements))
+        self._overlay.add(frame, local_map)
+        if self._global:
+            self._global.add(local_map)
 
-    def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._worker.reset()
+    async def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        await self._worker.reset()
         response.success, response.message = True, "memory cleared"
         return response
 
     def _report(self) -> None:
         self._worker.check()
-        self._health.publish(self._inputs.awaited())
+        self._health.publish(self._worker.awaited() or self._inputs.awaited())
+        if self._global:
+            self._global.publish()

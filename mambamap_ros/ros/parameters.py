@@ -1,13 +1,16 @@
 """The node's parameters. They are read once, at the start."""
 
+from array import array
 from difflib import get_close_matches
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from mambamap_ros.errors import InputError
+from mambamap_ros.export.origin import Origin
 from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE
+from mambamap_ros.sources.rig import open_rig
 from mambamap_ros.sources.stream_settings import StreamSettings
 
 
@@ -18,11 +21,33 @@ class Parameters(StreamSettings):
         default=DEFAULT_MIN_SCORE, ge=0, le=1, description="Elements with a lower score are left out."
     )
     queue_size: int = Field(
-        default=2, ge=1, le=1000, description="Frames that may wait for the network. Beyond that the oldest is dropped."
+        default=1, ge=1, le=1000, description="Frames that may wait for the network. Beyond that the oldest is dropped."
     )
     marker_lifetime: float = Field(
         default=2.0, ge=0, le=3600, description="Seconds that markers outlast the last map. 0: for ever."
     )
+    global_map_radius: float = Field(
+        default=150.0, ge=0, le=1000, description="Metres around the vehicle that are published. 0: no global map."
+    )
+    origin: str = Field(default="", description="lat,lon[,heading] of the fixed frame, in degrees, for saved maps.")
+    save_folder: str = Field(
+        default="~/mambamap_maps", min_length=1, description="Each saved global map gets a new folder in this one."
+    )
+
+    @field_validator("origin", mode="before")
+    @classmethod
+    def _origin_as_text(cls, origin: object) -> object:
+        """Takes `[48.1, 11.5]` too."""
+        text = ",".join(map(str, origin)) if isinstance(origin, list | array) else str(origin)
+        if text:
+            Origin.parse(text)
+        return text
+
+    @model_validator(mode="after")
+    def _one_info_for_each_image(self) -> "Parameters":
+        if self.camera_info_topics and len(self.camera_info_topics) != len(self.image_topics):
+            raise ValueError("camera_info_topics needs one topic for each of image_topics")
+        return self
 
 
 def declare_parameters(node: Node) -> Parameters:
@@ -37,7 +62,15 @@ def declare_parameters(node: Node) -> Parameters:
         values[name] = node.declare_parameter(name, schema["default"], descriptor).value
     _report_unknown(node)
     # An empty list in a parameter file arrives as None.
-    return Parameters.checked({name: value for name, value in values.items() if value is not None}, "parameters")
+    parameters = Parameters.checked({name: value for name, value in values.items() if value is not None}, "parameters")
+    for topic in (*parameters.image_topics, *parameters.camera_info_topics):
+        try:
+            node.resolve_topic_name(topic)
+        except RuntimeError:
+            raise InputError(f"'{topic}' is not a topic's name; write a list as [/front/image, /back/image]") from None
+    if parameters.rig:
+        open_rig(parameters.rig)  # So that a wrong one is refused at the start.
+    return parameters
 
 
 def _report_unknown(node: Node) -> None:
@@ -45,6 +78,8 @@ def _report_unknown(node: Node) -> None:
     for name in node._parameter_overrides:
         if node.has_parameter(name):
             continue
-        if meant := get_close_matches(name, Parameters.model_fields, n=1, cutoff=0.7):
+        # A line that is indented too far, or `-p mambamap.min_score`, gets a prefix.
+        bare = name.rpartition(".")[2].lower()
+        if meant := get_close_matches(bare, Parameters.model_fields, n=1, cutoff=0.7):
             raise InputError(f"there is no parameter {name}; did you mean {meant[0]}?")
         node.get_logger().warning(f"ignoring {name}; the parameters are {', '.join(Parameters.model_fields)}")

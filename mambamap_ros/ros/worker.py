@@ -1,66 +1,66 @@
 """Runs the mapper on its own thread, so that images and transforms keep arriving while the network works."""
 
 import time
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from threading import Condition, Lock
 from typing import TYPE_CHECKING
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.mapper.local_map import LocalMap
 from mambamap_ros.ros.health import Health
+from mambamap_ros.ros.stage import Stage
 
 if TYPE_CHECKING:
     from mambamap_ros.mapper.mapper import Mapper
 
+_SLOW_S = 3.0
+
 
 class Worker:
-    def __init__(self, mapper: "Mapper", queue_size: int, health: Health, on_map: Callable[[LocalMap], None]) -> None:
+    def __init__(
+        self, mapper: "Mapper", queue_size: int, health: Health, on_map: Callable[[Frame, LocalMap], None]
+    ) -> None:
+        """Returns once the network is warm."""
         self._mapper, self._health, self._on_map = mapper, health, on_map
-        self._frames: deque[Frame] = deque(maxlen=queue_size)
-        self._changed = Condition()
-        self._stepping = Lock()
-        self._stopped = False
-        self._thread = ThreadPoolExecutor(1, "mambamap-worker")
-        self._outcome = self._thread.submit(self._work)
+        self._failure: Exception | None = None
+        self._busy_since: float | None = None
+        self._stage = Stage("mapper", self._map, queue_size, self._on_error)
+        self._stage.call(mapper.warm_up).result()  # On that thread, since torch keeps pools for each.
 
     def submit(self, frame: Frame) -> None:
-        with self._changed:
-            if len(self._frames) == self._frames.maxlen:
-                self._health.dropped("they come faster than the network maps them, so it takes the newest")
-            self._frames.append(frame)
-            self._changed.notify()
+        self._health.received()
+        if not self._stage.submit((frame, time.monotonic())):
+            self._health.skipped()
 
-    def reset(self) -> None:
-        with self._stepping:
-            self._mapper.reset()
+    async def reset(self) -> None:
+        await self._stage.run(self._mapper.reset)
+
+    def awaited(self) -> str:
+        """Empty unless it is the network that keeps the next map waiting."""
+        since = self._busy_since
+        slow = since is not None and time.monotonic() - since > _SLOW_S
+        return f"the network has been on one frame for over {_SLOW_S:g} s" if slow else ""
 
     def check(self) -> None:
-        """Raises whatever ended the thread."""
-        if self._outcome.done():
-            self._outcome.result()
+        """Raises any failure that was not the input's fault."""
+        if self._failure:
+            raise self._failure
 
     def stop(self) -> None:
-        with self._changed:
-            self._stopped = True
-            self._changed.notify()
-        self._thread.shutdown()
+        self._stage.stop()
 
-    def _work(self) -> None:
-        while (frame := self._next_frame()) is not None:
-            started = time.perf_counter()
-            try:
-                with self._stepping:
-                    local_map = self._mapper.step(frame)
-            except InputError as error:
-                self._health.dropped(str(error))
-            else:
-                self._health.mapped(local_map, time.perf_counter() - started)
-                self._on_map(local_map)
+    def _map(self, waiting: tuple[Frame, float]) -> None:
+        frame, received_at = waiting
+        self._busy_since = started_at = time.monotonic()
+        try:
+            local_map = self._mapper.step(frame)
+        finally:
+            self._busy_since = None
+        self._on_map(frame, local_map)
+        self._health.mapped(local_map, frame.no_pose_cause, received_at, started_at)
 
-    def _next_frame(self) -> Frame | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._frames or self._stopped)
-            return None if self._stopped else self._frames.popleft()
+    def _on_error(self, error: Exception) -> None:
+        if isinstance(error, InputError):
+            self._health.dropped(str(error))
+        else:
+            self._failure = error

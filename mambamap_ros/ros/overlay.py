@@ -1,0 +1,44 @@
+"""The cameras with the map drawn on them, as image topics. Nothing is drawn while nobody subscribes."""
+
+from array import array
+from dataclasses import replace
+
+import cv2
+from rclpy.node import Node
+from sensor_msgs.msg import CompressedImage, Image
+
+from mambamap_ros.export.pictures import draw
+from mambamap_ros.mapper.frame import Frame
+from mambamap_ros.mapper.local_map import LocalMap
+from mambamap_ros.ros.health import Health
+from mambamap_ros.ros.messages import header_of
+from mambamap_ros.ros.stage import Stage
+
+
+class Overlay:
+    def __init__(self, node: Node, health: Health) -> None:
+        self._raw = node.create_publisher(Image, "~/overlay", 1)
+        self._compressed = node.create_publisher(CompressedImage, f"{self._raw.topic_name}/compressed", 1)
+        self._stage = Stage("overlay", self._publish, 1, lambda error: health.problem("mapping", f"overlay: {error!r}"))
+
+    def add(self, frame: Frame, local_map: LocalMap) -> None:
+        if self._raw.get_subscription_count() or self._compressed.get_subscription_count():
+            self._stage.submit((frame, local_map))
+
+    def stop(self) -> None:
+        self._stage.stop()
+
+    def _publish(self, mapped: tuple[Frame, LocalMap]) -> None:
+        frame, local_map = mapped
+        used = [image for image in frame.images if image.camera.name in local_map.cameras]
+        picture = draw(replace(frame, images=used), local_map)
+        header, (height, width) = header_of(local_map), picture.shape[:2]
+        # rclpy takes an `array` as it is, and would check any other sequence byte by byte.
+        if self._raw.get_subscription_count():
+            data = array("B", picture.tobytes())
+            self._raw.publish(
+                Image(header=header, height=height, width=width, encoding="bgr8", step=3 * width, data=data)
+            )
+        if self._compressed.get_subscription_count():
+            data = array("B", cv2.imencode(".jpg", picture)[1].tobytes())
+            self._compressed.publish(CompressedImage(header=header, format="bgr8; jpeg compressed bgr8", data=data))
