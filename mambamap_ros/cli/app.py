@@ -7,6 +7,7 @@ import typer
 from mambamap_ros.allocator import keep_freed_memory
 from mambamap_ros.cli.console import fail, show_log
 from mambamap_ros.cli.convert import convert
+from mambamap_ros.cli.doctor import doctor
 from mambamap_ros.cli.eval import evaluate
 from mambamap_ros.cli.import_streammapnet import import_streammapnet
 from mambamap_ros.cli.replay import replay
@@ -27,6 +28,7 @@ app.command()(train)
 app.command()(convert)
 app.command()(synth)
 app.command()(replay)
+app.command()(doctor)
 app.command("import-streammapnet")(import_streammapnet)
 
 

@@ -1,9 +1,12 @@
 """Messages and progress go to standard error, which leaves standard output for results."""
 
 import logging
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+
+from mambamap_ros.errors import InputError
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
@@ -14,6 +17,11 @@ def warn(message: str) -> None:
 
 def fail(message: str) -> None:
     _console.print(f"error: {message}", style="red", soft_wrap=True)
+
+
+def require_ros(what: str) -> None:
+    if find_spec("rclpy") is None:
+        raise InputError(f"{what} needs ROS 2: source one, or run `make setup` and `. .venv/bin/activate`")
 
 
 class _ToConsole(logging.Handler):

@@ -1,13 +1,12 @@
 """`mambamap replay`"""
 
-from importlib.util import find_spec
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from mambamap_ros.cli.console import warn
-from mambamap_ros.errors import InputError
+from mambamap_ros.cli.console import require_ros, warn
 
 
 def replay(
@@ -17,10 +16,9 @@ def replay(
     wait: Annotated[float, Option(min=0, help="Seconds to wait for subscribers to the cameras, at most.")] = 15.0,
 ) -> None:
     """Publish a bag on ROS 2."""
-    if find_spec("rclpy") is None:
-        raise InputError("replay needs ROS 2: source one, or run `make setup` and `. .venv/bin/activate`")
+    require_ros("replay")
     from mambamap_ros.ros.replay import play
     from mambamap_ros.sources.bag import Bag
 
-    with Bag(bag) as opened:
+    with Bag(bag, cache(warn)) as opened:
         play(opened, rate, loop, wait, warn)

@@ -1,27 +1,63 @@
 """`mambamap run`"""
 
+import signal
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from typer import Argument, Option, echo
+from typer import Argument, Context, Exit, Option, echo
 
 import mambamap_ros
+from mambamap_ros.cli import stream_options as options
 from mambamap_ros.cli.console import progress_bar, warn
 from mambamap_ros.errors import InputError
 
 if TYPE_CHECKING:
     from mambamap_ros.mapper.frame import Frame
+    from mambamap_ros.mapper.local_map import LocalMap
+    from mambamap_ros.sources.scene import Scene
+    from mambamap_ros.sources.stream_settings import StreamSettings
+
+_INTERRUPTED = 128 + signal.SIGINT
 
 
-def _for_bags(text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel="Bags (as the node's parameters)")
+class _Drive(NamedTuple):
+    name: str
+    frames: Iterable["Frame"]
+    length: int
+    with_map: "Scene | None" = None
+
+
+class _Faults:
+    """Counted by cause, to be told once at the end."""
+
+    def __init__(self) -> None:
+        self.skipped: Counter[str] = Counter()
+        self._mapped: Counter[tuple[str, str]] = Counter()
+
+    def skip(self, cause: str) -> None:
+        self.skipped[cause] += 1
+
+    def add(self, frame: "Frame", local_map: "LocalMap") -> None:
+        for name, cause in local_map.masked.items():
+            self._mapped[f"camera {name} was left out of", cause.removeprefix(f"camera {name}: ")] += 1
+        if not local_map.has_pose:
+            self._mapped["there was no pose, and so no memory, in", frame.no_pose_cause or "it is not finite"] += 1
+        elif local_map.memory_cleared:
+            self._mapped["the memory was cleared at", local_map.memory_cleared] += 1
+
+    def lines(self, mapped: int) -> Iterator[str]:
+        for cause, count in self.skipped.most_common():
+            yield f"skipped images {count} {'time' if count == 1 else 'times'}: {cause}"
+        for (what, cause), count in self._mapped.most_common():
+            yield f"{what} {count} of {mapped} frames: {cause}"
 
 
 def run(
+    context: Context,
     source: Annotated[Path, Argument(metavar="INPUT", help="A ROS 2 or ROS 1 bag, or a dataset's root folder.")],
     out: Annotated[Path, Option(help="The folder for maps.jsonl and the pictures.")],
     scene: Annotated[list[str] | None, Option(help="A dataset's scene; repeat for several. Default: all.")] = None,
@@ -29,69 +65,79 @@ def run(
     min_score: Annotated[float | None, Option(min=0, max=1, help="Leave out elements with a lower score.")] = None,
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA where there is one.")] = None,
     pictures: Annotated[bool, Option(help="Draw each map from above and over the camera images.")] = True,
-    image_topics: Annotated[list[str] | None, _for_bags("Repeat for each camera.", "--image-topic")] = None,
-    camera_info_topics: Annotated[
-        list[str] | None, _for_bags("One for each image topic.", "--camera-info-topic")
+    origin: Annotated[
+        str | None, Option(metavar="LAT,LON", help="Where the fixed frame's origin lies on the earth, in degrees.")
     ] = None,
-    vehicle_frame: Annotated[str | None, _for_bags("The maps' frame.")] = None,
-    fixed_frame: Annotated[str | None, _for_bags("The frame in which the memory is kept.")] = None,
-    sync_window: Annotated[float | None, _for_bags("Seconds from the first to the last image of a round.")] = None,
-    tf_timeout: Annotated[float | None, _for_bags("Seconds that a round waits for late transforms.")] = None,
+    image_topics: options.ImageTopics = None,
+    camera_info_topics: options.CameraInfoTopics = None,
+    rig: options.Rig = None,
+    vehicle_frame: options.VehicleFrame = None,
+    fixed_frame: options.FixedFrame = None,
+    sync_window: options.SyncWindow = None,
+    tf_timeout: options.TfTimeout = None,
 ) -> None:
     """Map a bag or a dataset, without ROS."""
     from mambamap_ros.export.run_folder import RunFolder
     from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE
 
-    bag_options = {
-        "image_topics": image_topics or None,
-        "camera_info_topics": camera_info_topics or None,
-        "vehicle_frame": vehicle_frame,
-        "fixed_frame": fixed_frame,
-        "sync_window": sync_window,
-        "tf_timeout": tf_timeout,
-    }
-    drops: Counter[str] = Counter()
+    faults, interrupted = _Faults(), False
     with ExitStack() as stack:
-        drives, total = _open(source, scene or [], bag_options, stack, lambda cause: drops.update([cause]))
+        # So that `kill` and `docker stop` end a run as cleanly as Ctrl-C does.
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        folder = stack.enter_context(RunFolder(out, pictures, origin))
+        drives = _open(source, scene or [], options.stream_settings(context.params), stack, faults.skip)
         mapper = mambamap_ros.Mapper.load(model, device, DEFAULT_MIN_SCORE if min_score is None else min_score)
-        folder = stack.enter_context(RunFolder(out, pictures))
         progress = stack.enter_context(progress_bar())
-        task = progress.add_task("Mapping", total=total)
-        for drive in drives:
-            mapper.reset()
-            for frame in drive:
-                try:
-                    local_map = mapper.step(frame)
-                except InputError as error:
-                    drops[str(error)] += 1
-                else:
-                    folder.add(frame, local_map)
-                progress.advance(task)
+        task = progress.add_task("Mapping", total=sum(drive.length for drive in drives))
+        try:
+            for drive in drives:
+                mapper.reset()
+                folder.start_drive(drive.name)
+                for index, frame in enumerate(drive.frames):
+                    progress.advance(task)
+                    try:
+                        local_map = mapper.step(frame)
+                    except InputError as error:
+                        faults.skip(str(error))
+                        continue
+                    truth = drive.with_map.ground_truth(index, mapper.map_range) if drive.with_map else None
+                    folder.add(frame, local_map, truth)
+                    faults.add(frame, local_map)
+        except KeyboardInterrupt:
+            interrupted = True
 
-    if not folder.count:
-        raise InputError(f"{source}: nothing was mapped: {drops.most_common(1)[0][0] if drops else 'it has no frames'}")
-    for cause, count in drops.most_common():
-        warn(f"skipped {count} of {total} frames: {cause}")
-    echo(f"Mapped {folder.count} frames to {folder.maps_path}")
+    if not (folder.count or interrupted):
+        cause = faults.skipped.most_common(1)[0][0] if faults.skipped else "it has no frames"
+        raise InputError(f"{source}: nothing was mapped: {cause}")
+    for line in faults.lines(folder.count):
+        warn(line)
+    echo(f"{'Interrupted. ' * interrupted}Mapped {folder.count} frames to {folder.maps_path}")
+    if interrupted:
+        raise Exit(_INTERRUPTED)
 
 
 def _open(
-    source: Path, scenes: list[str], bag_options: dict[str, Any], stack: ExitStack, drop: Callable[[str], None]
-) -> tuple[list[Iterable["Frame"]], int]:
-    """Each drive's frames, and how many there are in all."""
+    source: Path, scenes: list[str], settings: "StreamSettings", stack: ExitStack, drop: Callable[[str], None]
+) -> list[_Drive]:
     from mambamap_ros.sources.bag import Bag
     from mambamap_ros.sources.bag_frames import BagFrames
     from mambamap_ros.sources.datasets import is_dataset, open_dataset
-    from mambamap_ros.sources.stream_settings import StreamSettings
 
-    given = {name: value for name, value in bag_options.items() if value is not None}
     if is_dataset(source):
-        if given:
+        if given := sorted(settings.model_fields_set):
             raise InputError(f"{', '.join(given)} can only be set for a bag, and {source} is a dataset")
-        chosen = open_dataset(source, scenes)
-        return [scene.frames() for scene in chosen], sum(map(len, chosen))
-    bag = stack.enter_context(Bag(source))
+        return [_Drive(each.name, each.frames(), len(each), _if_mapped(each)) for each in open_dataset(source, scenes)]
+    warn_once = cache(warn)
+    bag = stack.enter_context(Bag(source, warn_once))
     if scenes:
         raise InputError(f"--scene can only be set for a dataset, and {source} is a bag")
-    frames = BagFrames(bag, StreamSettings.checked(given, "options"), cache(warn), drop)
-    return [frames], frames.expected
+    frames = BagFrames(bag, settings, warn_once, drop)
+    return [_Drive(source.resolve().stem, frames, frames.expected)]
+
+
+def _if_mapped(scene: "Scene") -> "Scene | None":
+    try:
+        scene.require_map()
+    except InputError:
+        return None
+    return scene

@@ -1,0 +1,125 @@
+"""Sends messages the way that the node does, and notes what goes wrong on it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from mambamap_ros.doctor.findings import Finding
+from mambamap_ros.doctor.motion import Motion
+from mambamap_ros.doctor.mountings import describe, mounting_findings
+from mambamap_ros.errors import InputError
+from mambamap_ros.mapper.camera_watch import CameraWatch
+from mambamap_ros.mapper.continuity import Moment
+from mambamap_ros.mapper.decoding import decode, reduction_for
+from mambamap_ros.mapper.frame import CameraImage, Frame
+from mambamap_ros.sources.camera_topics import CameraTopics, find_cameras
+from mambamap_ros.sources.frame_assembler import FrameAssembler
+from mambamap_ros.sources.image_messages import to_bgr
+from mambamap_ros.sources.stamps import SECOND, stamp_of
+from mambamap_ros.sources.stream_settings import StreamSettings
+from mambamap_ros.sources.transform_tree import TransformTree
+from mambamap_ros.sources.transforms import TF_STATIC_TOPIC, TF_TOPIC, Transforms
+
+_SAMPLE_WIDTH = 100
+
+
+class Checkup:
+    """Call `start`, then `add` for each message on the topics that it returns, then `finish`."""
+
+    def __init__(self, settings: StreamSettings) -> None:
+        self.cameras: list[CameraTopics] = []
+        self.views: dict[str, tuple[Frame, CameraImage]] = {}
+        """Each camera's first image that could be decoded."""
+        self._settings = settings
+        self._notes: dict[Finding, None] = {}
+        self._transforms = Transforms(TransformTree(), self.warn)
+        self._assembler: FrameAssembler | None = None
+        self._motion, self._watch = Motion(), CameraWatch()
+        self._frames = 0
+        self._frame_names = ("", "")
+        self._messages: Counter[str] = Counter()
+        self._stamps: dict[str, tuple[int, int]] = {}
+        self._drops: Counter[str] = Counter()
+        self._faults: Counter[str] = Counter()
+
+    def warn(self, message: str) -> None:
+        self._notes[Finding.of(message, serious=False)] = None
+
+    def fail(self, message: str) -> None:
+        self._notes[Finding.of(message, serious=True)] = None
+
+    def start(self, types: Mapping[str, str]) -> set[str]:
+        """Takes the type of each topic there is."""
+        tf_topics = {TF_TOPIC, TF_STATIC_TOPIC} & types.keys()
+        try:
+            self.cameras = find_cameras(types, self._settings, self.warn)
+        except InputError as error:
+            self.fail(str(error))
+            return tf_topics
+        self._assembler = FrameAssembler(
+            self.cameras, self._settings, self._transforms, to_bgr, lambda cause: self._drops.update([cause])
+        )
+        return tf_topics.union(*(camera.topics for camera in self.cameras))
+
+    def add(self, topic: str, now_ns: int, message: Any) -> None:
+        self._messages[topic] += 1
+        if topic in (TF_TOPIC, TF_STATIC_TOPIC):
+            self._transforms.add(message, static=topic == TF_STATIC_TOPIC)
+        elif self._assembler:
+            self._stamps[topic] = self._stamps.get(topic, (stamp_of(message),))[0], stamp_of(message)
+            self._assembler.add(topic, message)
+        self._examine_frames(now_ns, final=False)
+
+    def finish(self, now_ns: int) -> list[Finding]:
+        """The serious ones first."""
+        self._examine_frames(now_ns, final=True)
+        cameras = [image.camera for _, image in self.views.values()]
+        findings = [*self._notes, *self._stream_findings(), *mounting_findings(cameras), *self._motion.findings()]
+        return sorted(findings, key=lambda finding: not finding.serious)
+
+    def facts(self) -> Iterator[str]:
+        for camera in self.cameras:
+            count, (first_ns, last_ns) = self._messages[camera.image], self._stamps.get(camera.image, (0, 0))
+            rate = f" at {(count - 1) * SECOND / (last_ns - first_ns):.1f} Hz" if last_ns > first_ns else ""
+            yield f"camera {camera.name}: {count} images{rate} on {camera.image}"
+            if camera.name in self.views:
+                yield f"   {describe(self.views[camera.name][1].camera)}"
+        if self._frames:
+            vehicle, fixed = self._frame_names
+            yield f"{self._frames} frames; vehicle frame {vehicle}, fixed frame {fixed or 'none'}"
+
+    def _examine_frames(self, now_ns: int, final: bool) -> None:
+        for frame in self._assembler.frames(now_ns, final) if self._assembler else ():
+            self._frames += 1
+            self._frame_names = frame.frame_id, frame.fixed_frame
+            self._faults.update(frame.missing.values())
+            if frame.ego_pose is None:
+                self._faults[f"no pose, so no memory: {frame.no_pose_cause}"] += 1
+            elif not self._motion.add(Moment(frame.stamp_ns, self._frame_names, frame.ego_pose)):
+                self._watch.forget_poses()
+            self._examine_images(frame)
+
+    def _examine_images(self, frame: Frame) -> None:
+        samples = {}
+        for image in frame.images:
+            try:
+                samples[image.camera.name] = decode(image, reduction_for(image.camera.width, _SAMPLE_WIDTH))
+            except InputError as error:
+                self._faults[str(error)] += 1
+            else:
+                self.views.setdefault(image.camera.name, (replace(frame, images=[image]), image))
+        for name, cause in self._watch.faults(samples, frame.ego_pose).items():
+            self._faults[f"camera {name}: {cause}; check the camera and its driver"] += 1
+
+    def _stream_findings(self) -> Iterator[Finding]:
+        for camera in self.cameras:
+            if not self._messages[camera.image]:
+                fix = "check the camera's driver; DDS also loses large images unless both ends use config/fastdds.xml"
+                yield Finding(True, f"no image has come on {camera.image}", fix)
+        if not self._transforms.frames and not (self._faults or self._drops):
+            yield Finding.of(str(self._transforms.lacks("frames", "")), serious=True)
+        for cause, count in self._drops.most_common():
+            yield Finding.of(cause, count > self._frames / 2, f"{count} {'time' if count == 1 else 'times'}")
+        for cause, count in self._faults.most_common():
+            yield Finding.of(cause, count > self._frames / 2, f"{count} of {self._frames} frames")
