@@ -18,6 +18,9 @@ MAP = LocalMap(
     cameras=("front", "back"),
     memory_frames=3,
     elements=[MapElement(7, Label.DIVIDER, 0.75, POINTS), MapElement(8, Label.CROSSING, 0.5, POINTS, abs(POINTS), 4)],
+    masked={"left": "no image"},
+    has_pose=False,
+    memory_cleared="the pose jumped",
 )
 
 
@@ -35,6 +38,8 @@ def test_maps_come_back_as_written_even_when_saved_on_windows(tmp_path):
     first, second = jsonl.read(tmp_path / "maps.jsonl")
     assert jsonl.to_line(first) == jsonl.to_line(second) == line
     assert first.elements[0].sigma.shape == (0, 2)
+    assert first.elements[1].sigma.tolist() == [[1.2346, 2.0], [29.5, 14.25]]
+    assert (first.masked, first.has_pose, first.memory_cleared) == ({"left": "no image"}, False, "the pose jumped")
 
 
 @pytest.mark.parametrize(

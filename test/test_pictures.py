@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import laplace
 
 from mambamap_ros.export.camera_view import draw_camera_view, project_lines
 from mambamap_ros.export.pictures import draw
@@ -102,3 +103,20 @@ def test_ground_truth_is_drawn_when_given():
     frame = Frame(0, [], np.eye(4))
     with_truth = draw(frame, map_of(), [line(Label.BOUNDARY, (-20, 5), (20, 5))])
     assert (with_truth != draw(frame, map_of(), [])).any(axis=2).sum() > 1000
+
+
+def test_the_band_is_the_90_percent_interval_across_the_line():
+    plain = line(Label.DIVIDER, (-20, 5), (20, 5))
+    uncertain = replace(plain, sigma=np.array([[0.1, 2.0], [0.1, 2.0]]))
+    changed = (draw_top_view([uncertain], [], (60, 30), 600) != draw_top_view([plain], [], (60, 30), 600)).any(axis=2)
+    rows, columns = np.nonzero(changed)
+    _, half_width = laplace(scale=2.0 / np.sqrt(2)).interval(0.9)
+    assert (np.ptp(columns) / 10, np.ptp(rows) / 10) == pytest.approx((2 * half_width, 40.3), abs=0.2)
+
+
+def test_a_corrupt_or_masked_camera_leaves_the_others_even_without_a_pose():
+    good, masked = image_of(0, (1, 2, 100)), image_of(90, (1, 2, 101))
+    masked = replace(masked, camera=replace(masked.camera, name="frozen"))
+    frame = Frame(0, [replace(good, ego_pose=np.eye(4)), masked, replace(image_of(180), data=b"broken")], None)
+    picture = draw(frame, replace(map_of(), masked={"frozen": "it repeats its image"}, has_pose=False))
+    assert [(picture == (1, 2, red)).all(axis=2).any() for red in (100, 101)] == [True, False]

@@ -16,6 +16,7 @@ _LONGEST_LINK_M = 3.0
 _MEND_M = 3.5
 _SURE_STOP = 0.8
 _SHORTEST_M = 1.5
+_SCRAP_BEADS, _SCRAP_SUPPORT = 20, 0.65  # False lines overlap by chance for a few metres, so short ones need more.
 _SIMPLIFY_M = 0.03
 
 
@@ -81,7 +82,8 @@ def _walks(partners: list[int]) -> Iterator[tuple[np.ndarray, bool]]:
 
 
 def _line(chain: np.ndarray, entered_by: np.ndarray, closed: bool) -> GlobalElement | None:
-    if chain["sightings"].max() < LEAST_SIGHTINGS:
+    needed = np.interp(len(chain), [0, _SCRAP_BEADS], [_SCRAP_SUPPORT, LEAST_SUPPORT])
+    if chain["sightings"].max() < LEAST_SIGHTINGS or chain["seen"].sum() < needed * chain["viewed"].sum():
         return None
     points = np.column_stack([chain["position"], np.sqrt(chain["scored"] / chain["precision"])])
     if closed:

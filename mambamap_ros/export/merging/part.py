@@ -38,6 +38,7 @@ class MapPart:
         if moved > _LONGEST_PATH_STEP_M:
             self._paths.append(array("d"))
             self._earlier.clear()
+            moved = _STEP_M
         if moved >= _STEP_M:
             self._place, self._views_here = pose[:2, 3].copy(), 0
             self._paths[-1].extend([*pose[:3, 3], yaw_of(pose), local_map.stamp_ns / 1e9])
