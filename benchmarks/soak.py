@@ -26,6 +26,7 @@ from mambamap_ros.synth.dataset import write_drives
 
 START_NS, PERIOD_NS = 1_700_000_000 * 10**9, 10**8
 METRES_A_FRAME = 1.0
+PICTURES = 29  # More than the node skips in a row, or it would see the same image twice and call it frozen.
 MOST_GROWTH, MOST_FRAME_TIMES = 0.02, 3
 
 app = typer.Typer(add_completion=False, help=__doc__)
@@ -77,7 +78,7 @@ class Drive:
 @contextmanager
 def driving(model: str, width: int, circuit_km: float, **parameters: object) -> Iterator[Drive]:
     with TemporaryDirectory() as scratch, LiveNode(Path(scratch) / "log", model=model, **parameters) as node:
-        write_drives(Path(scratch) / "drives", drives=1, frames=8, seed=1, width=width)
+        write_drives(Path(scratch) / "drives", drives=1, frames=PICTURES, seed=1, width=width)
         yield Drive(node, list(open_dataset(Path(scratch) / "drives")[0].frames()), circuit_km)
 
 

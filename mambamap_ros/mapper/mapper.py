@@ -24,8 +24,6 @@ from mambamap_ros.model.memory import MemoryBank
 from mambamap_ros.model.network import Network, Output
 from mambamap_ros.model.sightlines import Sightlines, find_sightlines
 
-_OUTPUT_NOT_FINITE = "the network's output was not finite"
-
 
 def choose_device(name: str | None) -> torch.device:
     """The named device, or CUDA where there is one."""
@@ -161,10 +159,13 @@ class Mapper:
 
     def _detect(self, output: Output) -> list[MapElement]:
         """Also remembers the frame."""
-        if not all(tensor.sum().isfinite() for tensor in output.state):
-            self._forget(_OUTPUT_NOT_FINITE)
-            raise InputError(f"{_OUTPUT_NOT_FINITE}, so the memory was cleared")
-        found = detections(output, self.config)
+        try:
+            if not all(tensor.sum().isfinite() for tensor in output.state):
+                raise InputError("the network's output is not finite")
+            found = detections(output, self.config)
+        except InputError as error:
+            self._forget(str(error))
+            raise
         self.bank.admit(output.state.of_sample(0))
         return found
 

@@ -1,9 +1,11 @@
-"""What the ROS graph offers of cameras and transforms, and the QoS that receives it."""
+"""What the ROS graph offers of cameras and transforms, and how to receive it."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
@@ -70,3 +72,13 @@ def nearest_cameras(offers: dict[str, Offer], namespace: str) -> dict[str, Offer
             return inside
         namespace = namespace.rpartition("/")[0]
     return offers
+
+
+def waiting_messages(subscription: Subscription) -> Iterator[Any]:
+    """Takes them as the executor does. At most one queue's worth, so that a flood cannot keep the caller for ever."""
+    for _ in range(subscription.qos_profile.depth):
+        with subscription.handle:
+            taken = subscription.handle.take_message(subscription.msg_type, False)
+        if taken is None:
+            return
+        yield taken[0]

@@ -42,7 +42,7 @@ class Health:
         self._last_cleared = ""
         self._dropped_at = -math.inf
 
-    def warn(self, message: str) -> None:
+    def _warn(self, message: str) -> None:
         """Logs a message, at most once a minute."""
         with self._lock:
             now = time.monotonic()
@@ -59,7 +59,7 @@ class Health:
             problems[message] = time.monotonic()
             if len(problems) > _MOST_PROBLEMS:
                 del problems[next(iter(problems))]
-            self.warn(message)
+            self._warn(message)
 
     def received(self) -> None:
         with self._lock:
@@ -107,7 +107,7 @@ class Health:
                 awaited = ""  # Images do come, and the cause of their dropping is among the problems.
             statuses = [self._mapping(last_map, awaited, now), self._cameras(last_map), self._memory(last_map)]
             if awaited and not fresh and now - self._started_at > _RECENT_S:
-                self.warn(f"no maps: {awaited}")
+                self._warn(f"no maps: {awaited}")
             for part, problems in self._problems.items():
                 self._problems[part] = {message: at for message, at in problems.items() if now - at < _RECENT_S}
         report = DiagnosticArray(status=statuses)

@@ -10,7 +10,7 @@ from rclpy.node import Node
 from mambamap_ros.errors import InputError
 from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.ros import backends
-from mambamap_ros.ros.graph import CLASSES, Offer, camera_offers, nearest_cameras, transform_offers
+from mambamap_ros.ros.graph import CLASSES, Offer, camera_offers, nearest_cameras, transform_offers, waiting_messages
 from mambamap_ros.ros.health import Health
 from mambamap_ros.ros.parameters import Parameters
 from mambamap_ros.sources.camera_topics import CAMERA_INFO, CameraTopics, find_cameras
@@ -18,7 +18,7 @@ from mambamap_ros.sources.frame_assembler import FrameAssembler
 from mambamap_ros.sources.transforms import TF_STATIC_TOPIC, TF_TOPIC, Transforms
 
 _DEPTHS = {TF_TOPIC: 1000, TF_STATIC_TOPIC: 100}
-_IMAGE_DEPTH = 5
+_IMAGE_DEPTH = 10
 
 
 class Inputs:
@@ -77,40 +77,44 @@ class Inputs:
         self._offers = {topic: known[topic] for camera in cameras for topic in camera.topics}
 
     def _find_cameras(self, offers: dict[str, Offer]) -> list[CameraTopics]:
-        settings = self._settings
+        settings, report = self._settings, partial(self._health.problem, "cameras")
         absent = [topic for topic in settings.image_topics if topic not in offers]
         if not settings.image_topics:
             offers = nearest_cameras(offers, self._node.get_namespace())
         elif 0 < len(absent) < len(settings.image_topics):
-            self._health.problem("cameras", f"nothing publishes {', '.join(absent)}; check the camera and image_topics")
+            report(f"nothing publishes {', '.join(absent)}; check the camera and image_topics")
             present = [index for index, topic in enumerate(settings.image_topics) if topic in offers]
             lists = {"image_topics": settings.image_topics, "camera_info_topics": settings.camera_info_topics}
             settings = settings.model_copy(
                 update={name: [topics[index] for index in present] for name, topics in lists.items() if topics}
             )
-        return find_cameras({topic: offer.type for topic, offer in offers.items()}, settings, self._health.warn)
+        return find_cameras({topic: offer.type for topic, offer in offers.items()}, settings, report)
 
     def _subscribe(self) -> None:
         wanted = {*self._offers.items(), *transform_offers(self._node)}
         for key in self._subscriptions.keys() - wanted:
             self._node.destroy_subscription(self._subscriptions.pop(key))
         for topic, offer in wanted - self._subscriptions.keys():
-            is_info = offer.type == CAMERA_INFO
-            qos = offer.qos(1 if is_info else _DEPTHS.get(topic, self._image_depth))
-            callback = partial(self._on_info if is_info else self._on_message, topic)
+            qos = offer.qos(1 if offer.type == CAMERA_INFO else _DEPTHS.get(topic, self._image_depth))
+            callback = partial(self._on_message, topic)
             subscription = self._node.create_subscription(CLASSES[offer.type], topic, callback, qos)
             self._subscriptions[topic, offer] = subscription
 
-    def _on_info(self, topic: str, message: Any) -> None:
-        self._infos[topic] = message  # It may never be sent again, and another camera brings a new assembler.
-        self._on_message(topic, message)
-
     def _on_message(self, topic: str, message: Any) -> None:
+        """Takes all that waits. The executor takes one message a topic in each turn, and falls behind under load."""
+        self._add(topic, message)
+        for (other_topic, _), subscription in self._subscriptions.items():
+            for waiting in waiting_messages(subscription):
+                self._add(other_topic, waiting)
+        self._deliver()
+
+    def _add(self, topic: str, message: Any) -> None:
         if topic in _DEPTHS:
             self._transforms.add(message, static=topic == TF_STATIC_TOPIC)
         elif self._assembler is not None:
             self._assembler.add(topic, message)
-        self._deliver()
+            if isinstance(message, CLASSES[CAMERA_INFO]):
+                self._infos[topic] = message  # It may never be sent again, and another camera brings a new assembler.
 
     def _deliver(self) -> None:
         if self._assembler is not None:

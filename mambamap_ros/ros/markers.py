@@ -7,13 +7,13 @@ from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from mambamap_ros.export.bands import SIGMAS_FOR_90_PERCENT
 from mambamap_ros.export.colours import RGB
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.local_map import MapElement
 from mambamap_ros.ros.messages import points_of
 
 _LINE_WIDTH, _BAR_WIDTH = 0.2, 0.06
-_SIGMAS_FOR_90_PERCENT = np.log(10) / np.sqrt(2)  # Of a Laplace distribution.
 _DELETES_REPEATED = 5  # In case a viewer misses an array.
 
 
@@ -59,5 +59,5 @@ def _error_bars(element: MapElement) -> Array:
     """Two ends for each point: its 90% interval across the line."""
     across = np.gradient(element.points, axis=0)[:, ::-1] * [-1, 1]
     across /= np.maximum(np.linalg.norm(across, axis=1, keepdims=True), 1e-9)
-    reach = across * np.linalg.norm(across * element.sigma, axis=1, keepdims=True) * _SIGMAS_FOR_90_PERCENT
+    reach = across * np.linalg.norm(across * element.sigma, axis=1, keepdims=True) * SIGMAS_FOR_90_PERCENT
     return np.stack([element.points - reach, element.points + reach], axis=1).reshape(-1, 2)
