@@ -48,7 +48,9 @@ def main(frames: int = 6019, predictions: int = 100) -> None:
         evaluator.add(predicted[index], truths[index], np.eye(4))
     result = evaluator.result()
     seconds = time.process_time() - start
-    print(f"{frames} frames of {predictions} predictions scored in {seconds:.1f} s of CPU time (mAP {result.mean_ap:.1f})")
+    print(
+        f"{frames} frames of {predictions} predictions scored in {seconds:.1f} s of CPU time (mAP {result.mean_ap:.1f})"
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import typer
 from invented_datasets import cache_folder, write_nuscenes  # noqa: F401
@@ -10,6 +11,7 @@ from mambamap_ros.cli.eval import evaluate
 from mambamap_ros.errors import InputError
 from mambamap_ros.evaluation.scenes import evaluate_mapper, evaluate_maps
 from mambamap_ros.export import jsonl
+from mambamap_ros.geometry.polylines import resample
 from mambamap_ros.mapper.decoding import decode
 from mambamap_ros.mapper.local_map import Label, LocalMap
 from mambamap_ros.sources.datasets import open_dataset
@@ -112,7 +114,9 @@ def test_the_table_has_each_class_and_threshold(root):
     rows = {
         row[0]: row[1:] for row in map(str.split, command(root, "--maps", boundaries_file(root)).splitlines()) if row
     }
-    assert (rows["boundary"][2:], rows["crossing"][2:], rows["mAP"]) == (["100.0"] * 4, ["0.0"] * 4, ["33.3"])
+    assert (rows["boundary"][2:], rows["crossing"][2:], rows["mAP"]) == (["100.0"] * 5, ["0.0"] * 5, ["33.3"])
+    assert (rows["C-mAP"], rows["id"][:3]) == (["33.3"], ["switches", "0", "in"])
+    assert float(rows["jitter"][0]) < 0.02
 
 
 def test_a_submission_is_keyed_by_token_with_the_fields_class_numbers(root, tmp_path):
@@ -136,10 +140,35 @@ def test_a_failed_run_keeps_the_earlier_submission(root, tmp_path):
     assert path.read_text() == "earlier"
 
 
-def test_the_shipped_model_is_scored_on_all_its_predictions(rendered, tmp_path):
+def test_the_shipped_model_is_scored_on_all_its_predictions_without_tracking(rendered, tmp_path):
     name = open_dataset(rendered)[0].name
-    report = json.loads(command(rendered, "--scene", name, "--json", "--submission", tmp_path / "s.json"))
+    report = json.loads(
+        command(rendered, "--scene", name, "--no-tracking", "--json", "--submission", tmp_path / "s.json")
+    )
     results = json.loads((tmp_path / "s.json").read_text())["results"]
     assert report["frames"] == len(results) == 6
     assert len({len(frame["scores"]) for frame in results.values()}) == 1
     assert min(score for frame in results.values() for score in frame["scores"]) < 0.3
+
+
+def test_tracking_is_on_unless_it_is_turned_off(rendered):
+    arguments = (rendered, "--scene", open_dataset(rendered)[0].name, "--json")
+    tracked, untracked = (json.loads(command(*arguments, *more)) for more in ([], ["--no-tracking"]))
+    assert tracked["jitter_m"] < untracked["jitter_m"]
+    with pytest.raises(InputError, match="--no-tracking is for a model"):
+        command(rendered, "--maps", "maps.jsonl", "--no-tracking")
+
+
+def test_saved_maps_are_scored_on_their_ids_and_sigmas(root, tmp_path):
+    """The second scene gives its lines new ids in each frame."""
+    lines = []
+    for index, local_map in enumerate(true_maps(open_dataset(root))):
+        elements = [replace(e, points=resample(e.points, 20)) for e in local_map.elements if e.label == Label.BOUNDARY]
+        elements = [replace(e, id=e.id + 100 * max(index, 2), sigma=np.full((20, 2), 0.01)) for e in elements]
+        lines.append(jsonl.to_line(replace(local_map, elements=elements)))
+    (tmp_path / "maps.jsonl").write_text("\n".join(lines))
+    report = json.loads(command(root, "--maps", tmp_path / "maps.jsonl", "--json"))
+    assert report["classes"]["boundary"]["C-AP"] == pytest.approx(100 * 4 / 6)
+    assert report["C-mAP"] == pytest.approx(100 * 4 / 6 / 3)
+    assert (report["id_switches"] / report["repeated_matches"], report["coverage_90"]) == (0.5, 100)
+    assert "90% intervals" in command(root, "--maps", tmp_path / "maps.jsonl")

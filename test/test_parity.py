@@ -100,7 +100,7 @@ def test_every_stage_matches_the_original_over_consecutive_frames(case, tmp_path
         axes = arrays["wide7/ego2cam"][:, 2]
         headings = {"headings_deg": tuple(np.degrees(np.arctan2(axes[:, 1], axes[:, 0])))}
         network.config = network.config.model_copy(update={"images": network.config.images.model_copy(update=headings)})
-    mapper, stages, config = Mapper(network, min_score=0), watch(network), network.config
+    mapper, stages, config = Mapper(network, min_score=0, tracking=False), watch(network), network.config
 
     for number, scene in enumerate(arrays[f"{prefix}scene"]):
         if number and scene != arrays[f"{prefix}scene"][number - 1]:

@@ -33,7 +33,7 @@ def score(scenes, change=lambda image: image):
 
 
 def fifth_map(scene, meddle):
-    mapper = Mapper.load(min_score=0)
+    mapper = Mapper.load(min_score=0, tracking=False)
     for index in range(4):
         mapper.step(scene.frame(index))
     with torch.inference_mode():

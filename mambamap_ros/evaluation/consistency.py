@@ -41,7 +41,7 @@ class Steadiness:
     """
 
     def __init__(self, map_range: MapRange, farthest: float) -> None:
-        """A point counts for at most `farthest` metres: where two true lines join, the rest is new and has not moved."""
+        """A point counts for at most `farthest` metres: where two true lines join, part is new and has not moved."""
         self._range, self._farthest = map_range, farthest
         self.id_switches = self.repeated_matches = 0
         self._movements: list[float] = []

@@ -18,7 +18,7 @@ from mambamap_ros.sources.scene import Scene
 
 OnFrame = Callable[[str, Sequence[MapElement]], None]
 """Is given each frame's token and predictions, once they are scored."""
-_Predictions = Iterator[tuple[list[MapElement], Array]]
+_Predictions = Iterator[tuple[list[MapElement], Array | None]]
 """A scene's predictions for each frame, with the dataset's ego pose."""
 
 _log = logging.getLogger(__name__)
@@ -66,7 +66,8 @@ def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: O
         for frame in scene.frames():
             # Drives whose clocks start alike share stamps: then the pose tells them apart, or failing that the order.
             candidates = by_stamp[frame.stamp_ns]
-            gaps = [np.abs(candidate.ego_pose - frame.ego_pose).max() for candidate in candidates]
+            pose = np.eye(4) if frame.ego_pose is None else frame.ego_pose
+            gaps = [np.abs(candidate.ego_pose - pose).max() for candidate in candidates]
             unmapped += not candidates
             yield candidates.pop(int(np.argmin(gaps))).elements if candidates else [], frame.ego_pose
 

@@ -9,6 +9,7 @@ from mambamap_ros.geometry.poses import Array
 
 MapRange = tuple[float, float]
 """Length (along x) and width of the mapped box, which is centred on the vehicle."""
+Points = NDArray[np.complex128]
 
 
 def arc_lengths(line: Array) -> Array:
@@ -35,11 +36,11 @@ def resample_all(lines: Sequence[Array] | Array, count: int) -> Array:
     """[lines, count, 2], evenly spaced. Lays the lines end to end, so that one interpolation serves them all."""
     counts = np.array([len(line) for line in lines])
     last = np.cumsum(counts) - 1
-    points = np.concatenate(lines, dtype=np.float64) @ np.array([1, 1j])
+    points = as_complex(np.concatenate(lines))
     along = np.concatenate([[0.0], np.cumsum(np.abs(np.diff(points)))])
     starts = along[last - counts + 1, None]
     wanted = starts + (along[last, None] - starts) * (np.arange(count) / (count - 1))
-    return np.interp(wanted.ravel(), along, points).view(np.float64).reshape(-1, count, 2)
+    return as_pairs(np.interp(wanted, along, points))
 
 
 def corner_rows(corners: int, count: int) -> NDArray[np.intp]:
@@ -99,3 +100,12 @@ def point_orders(count: int, closed: bool) -> NDArray[np.intp]:
         return np.stack([np.arange(count), np.arange(count)[::-1]])
     shifts = (np.arange(count) - np.arange(count - 1)[:, None]) % (count - 1)
     return np.concatenate([shifts, count - 2 - shifts])
+
+
+def as_complex(points: Array) -> Points:
+    """[..., 2] as x + iy, which one multiplication turns."""
+    return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
+
+
+def as_pairs(points: Points) -> Array:
+    return points[..., None].view(np.float64)
