@@ -1,3 +1,4 @@
+import json
 from itertools import accumulate
 
 import pytest
@@ -72,9 +73,24 @@ def test_a_camera_that_always_comes_late_is_waited_for():
     assert set(whole(rounds)) >= set(range(12, 31))
 
 
-def test_fast_cameras_realign_after_a_lost_image():
-    arrivals = [shot for shot in shots(range(0, 198, 33), {"a": 0, "b": 0}) if shot[:2] != ("b", 2)]
-    assert whole(synchronise(arrivals)[0]) == [0, 1, 3, 4, 5]
+@pytest.mark.parametrize("camera", "ab")
+@pytest.mark.parametrize("lost", [range(4, 5), range(4, 20)])
+def test_fast_cameras_realign_after_lost_images(camera, lost):
+    """Two rounds fit into the window."""
+    arrivals = [shot for shot in shots(range(0, 990, 33), {"a": 0, "b": 0}) if shot[0] != camera or shot[1] not in lost]
+    assert set(whole(synchronise(arrivals)[0])) >= set(range(lost.stop + 2, 30))
+
+
+def test_real_rounds_stay_together(shared):
+    """Every sweep of two nuScenes scenes, in which some images are missing."""
+    rows = json.loads((shared / "data" / "nuscenes-mini" / "v1.0-mini" / "sample_data.json").read_text())
+    fired = [(row["filename"].split("/")[1], row["timestamp"] / 1e3 - 1.5e12) for row in rows if row["width"]]
+    rounds, drops = synchronise([(name, 0, at, at) for name, at in fired])
+    order = [f"CAM_{side}" for side in ("FRONT_LEFT", "FRONT", "FRONT_RIGHT", "BACK_RIGHT", "BACK", "BACK_LEFT")]
+    assert sum(len(each.shots) for each, _ in rounds) == len(fired) > 2000 and not drops
+    for each, _ in rounds:
+        assert sorted(each.shots, key=each.shots.get) == [name for name in order if name in each.shots]
+        assert len(each.absent) <= 2
 
 
 def test_cameras_that_are_not_triggered_together_widen_the_window():

@@ -59,14 +59,14 @@ class _Faults:
 def run(
     context: Context,
     source: Annotated[Path, Argument(metavar="INPUT", help="A ROS 2 or ROS 1 bag, or a dataset's root folder.")],
-    out: Annotated[Path, Option(help="The folder for maps.jsonl and the pictures.")],
+    out: Annotated[Path, Option(help="The folder for maps.jsonl, the global map and the pictures.")],
     scene: Annotated[list[str] | None, Option(help="A dataset's scene; repeat for several. Default: all.")] = None,
     model: Annotated[str | None, Option(help="A model file, or a shipped model's name. Default: small.")] = None,
     min_score: Annotated[float | None, Option(min=0, max=1, help="Leave out elements with a lower score.")] = None,
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA where there is one.")] = None,
     pictures: Annotated[bool, Option(help="Draw each map from above and over the camera images.")] = True,
     origin: Annotated[
-        str | None, Option(metavar="LAT,LON", help="Where the fixed frame's origin lies on the earth, in degrees.")
+        str | None, Option(metavar="LAT,LON[,HEADING]", help="Where on Earth the fixed frame lies, in degrees.")
     ] = None,
     image_topics: options.ImageTopics = None,
     camera_info_topics: options.CameraInfoTopics = None,
@@ -112,6 +112,8 @@ def run(
     for line in faults.lines(folder.count):
         warn(line)
     echo(f"{'Interrupted. ' * interrupted}Mapped {folder.count} frames to {folder.maps_path}")
+    if folder.count:
+        echo(f"Open {folder.page_path} to see them")
     if interrupted:
         raise Exit(_INTERRUPTED)
 

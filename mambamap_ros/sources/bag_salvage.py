@@ -43,7 +43,7 @@ class Scanner(Protocol):
 def scanner_for(path: Path) -> Scanner | None:
     with path.open("rb") as file:
         start = file.read(16)
-    kinds = {_MCAP_MAGIC: _Mcap, _ROS1_MAGIC: _Ros1, _SQLITE_MAGIC: _Sqlite}
+    kinds: dict[bytes, Callable[[Path], Scanner]] = {_MCAP_MAGIC: _Mcap, _ROS1_MAGIC: _Ros1, _SQLITE_MAGIC: _Sqlite}
     return next((kind(path) for magic, kind in kinds.items() if start.startswith(magic)), None)
 
 

@@ -132,6 +132,10 @@ class CameraSync:
 
     def _should_wait(self, ready: list[_Stream], waited_ns: int) -> bool:
         awaited = [stream for stream in self._streams.values() if not (stream.queue or stream.lost)]
+        # A fast camera's next image may suit the others better than the one that it has sent.
+        heads = sorted(stream.queue[0].stamp_ns for stream in ready)
+        end_ns = max(head for head in heads if head <= heads[0] + (self._window_ns or _USUAL_WINDOW_NS)) + _JITTER_NS
+        awaited = awaited or [each for each in ready if 0 < each.period_ns <= end_ns - each.queue[-1].stamp_ns]
         backlog = max(len(stream.queue) for stream in ready)
         if not awaited or backlog > _BACKLOG:
             return False

@@ -105,7 +105,7 @@ class _DatasetRig:
         self._spans = {scene: _span_of(scene) for scene in open_dataset(root)}
         self._select(next(iter(self._spans)))
         self.names: Collection[str] = list(self._cameras)
-        self.mounted = self.names
+        self.mounted: Collection[str] = self.names
 
     def camera(self, name: str, stamp_ns: int) -> Camera:
         # A round begins before its frame's stamp, and a bag's images reach past the scene's key frames.
