@@ -62,10 +62,9 @@ def main(short_km: float = 5, long_km: float = 50, frames: int = 300) -> None:
             start = process_time()
             files_mb = sum(path.stat().st_size for path in save(global_map, Path(folder))) / 1e6
             save_s = process_time() - start
-        print(
-            f"after {km:g} km: add {add_ms:.1f} ms, near {near_ms:.1f} ms, "
-            f"{len(pickle.dumps(global_map)) / 1e6:.0f} MB held, {len(global_map.elements())} elements; save {save_s:.1f} s, {files_mb:.0f} MB"
-        )
+        held_mb, elements = len(pickle.dumps(global_map)) / 1e6, len(global_map.elements())
+        print(f"after {km:g} km: add {add_ms:.1f} ms, near {near_ms:.1f} ms, {held_mb:.0f} MB held", end="; ")
+        print(f"{elements} elements saved in {save_s:.1f} s, {files_mb:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -18,10 +18,11 @@ from invented_roads import (
     true_maps,
 )
 
-from dev.map_scores import doubled_metres, score_windows
+from dev.map_scores import RANGE, doubled_metres, score_windows
 from mambamap_ros.geometry.polylines import resample
 from mambamap_ros.geometry.poses import make_pose, planar_pose
 from mambamap_ros.mapper.local_map import Label
+from mambamap_ros.mapper.tracking import Tracker
 from mambamap_ros.sources.datasets import open_dataset
 
 DIVIDER, BOUNDARY = Label.DIVIDER, Label.BOUNDARY
@@ -40,25 +41,23 @@ def assert_is_the_street(elements, within=0.1, span=(-30, 130)):
     assert shapely.Polygon(crossing.points).hausdorff_distance(shapely.Polygon(CROSSING.points)) < 2 * within
 
 
-def assert_matches_its_truth(scene):
-    truths = true_maps(scene)
+@pytest.mark.parametrize("name", ["scene-0523", "scene-0916"])
+def test_the_truth_of_a_real_drive_gives_the_real_map(shared, name):
+    truths = true_maps(*open_dataset(shared / "data" / "nuscenes-mini", [name]))
     elements = merged(truths).elements()
     result = score_windows(elements, truths)
     assert np.mean([ap for label, ap in result.class_ap.items() if result.truth_counts[label]]) >= 95
-    return elements
+    assert doubled_metres(elements) == 0
 
 
-@pytest.mark.parametrize("name", ["scene-0523", "scene-0916"])
-def test_the_truth_of_a_real_drive_gives_the_real_map(shared, name):
-    (scene,) = open_dataset(shared / "data" / "nuscenes-mini", [name])
-    assert doubled_metres(assert_matches_its_truth(scene)) == 0
-
-
-def test_the_truth_of_a_rendered_drive_gives_its_map(tmp_path):
-    from mambamap_ros.synth.dataset import write_drives
-
-    write_drives(tmp_path, drives=1, frames=24, seed=3, width=64)
-    assert_matches_its_truth(*open_dataset(tmp_path))
+def test_the_truth_of_rendered_drives_gives_their_maps(rendered):
+    # These drives are short, so one stub at the range's edge, or a class with few lines, would decide too much.
+    scores, counts = [], []
+    for truths in map(true_maps, open_dataset(rendered)):
+        result = score_windows(merged(truths).elements(), truths[1:-1], shortest=3)
+        scores += result.class_ap.values()
+        counts += result.truth_counts.values()
+    assert np.average(scores, weights=counts) >= 95
 
 
 def test_a_careless_model_gives_each_line_once_and_with_less_noise():
@@ -88,6 +87,19 @@ def test_what_is_seen_only_briefly_is_left_out(ghost, frames):
     maps = drive(STREET, straight())
     for index in frames:
         maps[index].elements.append(replace(ghost, id=9, points=ghost.points - (5 * (index - frames[0]), 0)))
+    assert_is_the_street(merged(maps).elements())
+
+
+def test_a_line_that_the_tracker_keeps_alive_was_still_seen_only_once():
+    tracker, maps = Tracker(RANGE), drive(STREET[:3], [planar_pose(x, 0, 0) for x in range(0, 100, 15)])
+    maps[-2].elements.append(along_x(DIVIDER, 10, -10, 14))
+    tracked = [replace(m, elements=tracker.update(m.elements, m.stamp_ns, m.ego_pose)) for m in maps]
+    assert len(tracked[-1].elements) == 4 and len(merged(tracked).elements()) == 3
+
+
+def test_frames_without_a_working_camera_erase_nothing():
+    maps = drive(STREET, straight())
+    maps[7:15] = [replace(m, elements=[], masked={"front": "blank"}) for m in maps[7:15]]
     assert_is_the_street(merged(maps).elements())
 
 
@@ -163,8 +175,9 @@ def test_a_bridge_does_not_erase_the_road_below():
         lambda m: replace(m, ego_pose=planar_pose(0, 10, 0) @ m.ego_pose),
         lambda m: replace(m, ego_pose=planar_pose(-100, 1, 0) @ m.ego_pose, stamp_ns=m.stamp_ns + 10**12),
         lambda m: replace(m, stamp_ns=m.stamp_ns - 10**10),
+        lambda m: replace(m, ego_pose=planar_pose(105, -105, np.pi / 2) @ m.ego_pose),
     ],
-    ids=["fixed frame", "jump", "another day", "earlier"],
+    ids=["fixed frame", "jump", "another day", "earlier", "turned"],
 )
 def test_poses_that_do_not_belong_together_make_two_parts(change):
     global_map = merged(drive(STREET, straight()) + list(map(change, drive(STREET, straight(105, 120), first=21))))

@@ -5,11 +5,13 @@ from numpy.typing import ArrayLike
 
 from mambamap_ros.export.merging.part import MapPart
 from mambamap_ros.export.merging.view import GlobalElement
+from mambamap_ros.geometry.poses import relative, yaw_of
 from mambamap_ros.mapper.local_map import LocalMap
 
 _JUMP_M = 5.0
 _LONGEST_GAP_S = 30.0
 _FASTEST_M_PER_S, _HARDEST_M_PER_S2 = 100.0, 10.0
+_JUMP_RAD, _FASTEST_RAD_PER_S = 0.2, 2.5
 
 
 class GlobalMap:
@@ -21,7 +23,7 @@ class GlobalMap:
     def __init__(self) -> None:
         self.parts: list[MapPart] = []
         self.current: MapPart | None = None
-        self._stamp_ns, self._position = 0, np.zeros(2)
+        self._stamp_ns, self._pose = 0, np.eye(4)
         self._velocity: np.ndarray | None = None
 
     @property
@@ -33,13 +35,13 @@ class GlobalMap:
         """A frame without a pose is left out."""
         if not local_map.has_pose:
             return
-        position, seconds = local_map.ego_pose[:2, 3].copy(), (local_map.stamp_ns - self._stamp_ns) / 1e9
-        step = position - self._position
-        if self.current is None or local_map.fixed_frame != self.fixed_frame or self._is_jump(step, seconds):
+        pose, seconds = local_map.ego_pose.copy(), (local_map.stamp_ns - self._stamp_ns) / 1e9
+        step, turn = (pose - self._pose)[:2, 3], abs(yaw_of(relative(self._pose, pose)))
+        if self.current is None or local_map.fixed_frame != self.fixed_frame or self._is_jump(step, turn, seconds):
             self.current, self._velocity = self._part_for(local_map), None
         elif seconds > 0:
             self._velocity = step / seconds
-        self._stamp_ns, self._position = local_map.stamp_ns, position
+        self._stamp_ns, self._pose = local_map.stamp_ns, pose
         self.current.add(local_map)
 
     def elements(self) -> list[GlobalElement]:
@@ -55,8 +57,9 @@ class GlobalMap:
         totals = np.cumsum([len(element.points) for element in found])
         return found[: np.searchsorted(totals, max_points, side="right")]
 
-    def _is_jump(self, step: np.ndarray, seconds: float) -> bool:
-        if seconds < 0:
+    def _is_jump(self, step: np.ndarray, turn: float, seconds: float) -> bool:
+        """More lenient than the mapper: its memory refills in seconds, but a map stays split."""
+        if seconds < 0 or turn > _JUMP_RAD + _FASTEST_RAD_PER_S * seconds:
             return True
         distance = np.linalg.norm(step)
         if seconds > _LONGEST_GAP_S:

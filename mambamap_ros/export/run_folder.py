@@ -73,6 +73,7 @@ class RunFolder:
             map_files.remove(earlier)
             with suppress(OSError):
                 earlier.rmdir()
+                earlier.parent.rmdir()
         self._page = Page(self._folder)
         self._unfinished.callback(self._page.write, self.page_path)
 
