@@ -15,12 +15,12 @@ from mambamap_ros.mapper.continuity import Moment, why_broken
 FRAMES = cases.drive(6)  # 2 Hz, 15 m/s
 
 
-def mapper(*changes):
-    return Mapper(tiny_network(*changes), min_score=0)
+def mapper():
+    return Mapper(tiny_network(), min_score=0)
 
 
-def run(frames, *changes):
-    return list(map(mapper(*changes).step, frames))
+def run(frames):
+    return list(map(mapper().step, frames))
 
 
 def points(local_map):
@@ -146,13 +146,16 @@ def test_a_poisoned_memory_costs_one_frame(part):
 
 
 def test_a_minute_at_a_red_light_keeps_the_approach_in_the_map():
-    def after_waiting(approach):
-        waiting = [replace(FRAMES[2], stamp_ns=FRAMES[2].stamp_ns + index * 3 * 10**9) for index in range(20)]
-        return run([*approach, *waiting], "model.fusion.standstill_m=0.5", "model.fusion.memory_size=4")[-1]
+    waiting = [replace(FRAMES[2], stamp_ns=FRAMES[2].stamp_ns + index * 3 * 10**9) for index in range(20)]
 
-    usual, other = after_waiting(FRAMES[:2]), after_waiting([without_back(frame) for frame in FRAMES[:2]])
-    assert usual.memory_frames == 3 and not usual.masked
-    assert abs(points(usual) - points(other)).max() > 1e-3
+    def effect_of_the_approach(standstill_m):
+        ends = []
+        for approach in (FRAMES[:2], [without_back(frame) for frame in FRAMES[:2]]):
+            network = tiny_network(f"model.fusion.standstill_m={standstill_m}", "model.fusion.memory_size=3")
+            ends.append(list(map(Mapper(network, min_score=0, tracking=False).step, [*approach, *waiting]))[-1])
+        return abs(points(ends[0]) - points(ends[1])).max()
+
+    assert effect_of_the_approach(0.5) > max(1e-3, 10 * effect_of_the_approach(0))
 
 
 def test_warming_up_leaves_no_trace():

@@ -1,5 +1,6 @@
 """The node's process."""
 
+import gc
 import signal
 import sys
 
@@ -37,6 +38,7 @@ def _run() -> None:
         raise InputError(f"ROS refuses the command line: {' '.join(str(error).split())}") from None
     try:
         node = MambaMapNode(files)
+        gc.freeze()  # Or a full collection would go through all of torch's objects in the middle of a frame.
         try:
             _spin_until_signalled(node)
         finally:
