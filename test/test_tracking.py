@@ -146,6 +146,22 @@ def test_where_two_lines_join_the_longer_keeps_its_id_and_the_other_goes():
     assert [each.id for each in drive([parts, parts, [lane(0)]])[-1]] == [1]
 
 
+def test_a_line_is_not_drawn_towards_another_part_of_itself():
+    near, hook = [(-30, 0), (28, 0)], [(-30, 0), (28, 0), (28, 9), (18, 9)]
+    (joined,) = drive([[line(near, sigma=0.05)]] * 10 + [[line(hook, sigma=1.0)]])[-1]
+    assert joined.frames_tracked == 11
+    np.testing.assert_allclose(joined.points[-3:], line(hook).points[-3:], atol=0.01)
+
+
+def test_an_end_is_steadied_both_ways_and_never_bent_along_the_edge_of_the_range():
+    for end in (9, 11):
+        assert drive([[line([(-30, 0), (x, 0)])] for x in (10, 10, 10, end)])[-1][0].points[-1, 0] == pytest.approx(
+            10, abs=0.4
+        )
+    (slanted,) = drive([[line([(-30, -10 + x), (-5 - x, 15)])] for x in (0, 1)], speed=2)[-1]
+    np.testing.assert_allclose(slanted.points[:, 1] - slanted.points[:, 0], 21, atol=0.01)
+
+
 def test_the_surer_point_counts_for_more():
     def after(first, second):
         return drive([[lane(0, sigma=first)], [lane(0.5, sigma=second)]])[-1][0]

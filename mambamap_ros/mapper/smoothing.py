@@ -3,7 +3,9 @@
 The weights fade smoothly, so a small change of the input makes a small change of the output.
 """
 
-from mambamap_ros.geometry.polylines import MapRange, Points, as_pairs
+import numpy as np
+
+from mambamap_ros.geometry.polylines import MapRange, Points, as_pairs, depth_in_range
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.counterparts import Counterparts, find_counterparts, tangents_of
 from mambamap_ros.mapper.pose_correction import PoseCorrection
@@ -12,8 +14,8 @@ from mambamap_ros.mapper.tracks import Flags, Rows, Tracks
 EVIDENCE_KEPT = 0.88
 """From one frame to the next at any rate, since pose errors add up by the frame."""
 _SCORE_KEPT = 0.5
-_CHANGED_M = 3.0
-_EDGE_M = 3.0
+_CHANGED_M = 3.5
+_EDGE_M = 0.5
 _LEAST_SIGMA_M = 0.05
 _RING_GAP_M = 2.0
 
@@ -28,7 +30,7 @@ def smooth(lines: Tracks, detections: Rows, tracks: Rows, pose_correction: PoseC
     pull = old_weight / (old_weight + new_weight)
 
     uncut = (lines.depth_when_seen(tracks, old.points, map_range) - 0.5).clip(0, 1)
-    offsets = _offsets(points, old, uncut, ~(lines.closed[detections] | lines.closed[tracks]))
+    offsets = _offsets(points, old, uncut, ~(lines.closed[detections] | lines.closed[tracks]), map_range)
     offsets += pose_correction.shifts(points, offsets, 1j * old.tangents, pull * new_weight * ~old.at_end)
     points += pull * offsets
     # Consecutive frames make nearly the same error, so deviations are averaged and do not shrink.
@@ -53,20 +55,22 @@ def first_evidence(lines: Tracks, rows: Rows) -> Array:
     return _weights(lines.sigma[rows], tangents_of(lines.points[rows]), lines.score[rows])
 
 
-def _offsets(points: Points, old: Counterparts, uncut: Array, is_open: Flags) -> Points:
+def _offsets(points: Points, old: Counterparts, uncut: Array, is_open: Flags, map_range: MapRange) -> Points:
     """From each point to where its track would have it."""
     offsets = old.points - points
     # Past an end that the range had cut, the line goes on: only the sideways offset is an error.
     offsets -= old.at_end * (1 - uncut) * _along(offsets, old.tangents)
     # An end that falls short is drawn out, as one that overshoots is drawn in. Otherwise lines would only shrink.
     shortfall = old.ends - _ends(old.points)
-    _ends(offsets)[:] += is_open[:, None] * _same_place(shortfall) * _along(shortfall, _ends(old.tangents))
+    growth = is_open[:, None] * _same_place(shortfall) * _along(shortfall, _ends(old.tangents))
+    room = depth_in_range(as_pairs(_ends(points)), map_range)
+    _ends(offsets)[:] += growth * (room / (abs(growth) + 1e-9)).clip(0, 1)
     return offsets
 
 
 def _same_place(offsets: Points) -> Array:
     """From 1 to 0: a point that is far off is on another piece of road, and says nothing of this one."""
-    return 1 / (1 + (abs(offsets) / _CHANGED_M) ** 4)
+    return np.exp(-((abs(offsets) / _CHANGED_M) ** 4))
 
 
 def _weights(sigma: Array, tangents: Points, scores: Array) -> Array:
