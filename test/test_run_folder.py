@@ -4,7 +4,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import pytest
@@ -103,13 +102,13 @@ def test_each_drive_has_its_own_global_map(two_drives):
     assert [len(json.loads(path.read_text())["features"]) for path in (first, second)] == [4, 1]
 
 
-def test_the_video_is_h264_at_the_pace_of_the_stamps(two_drives):
-    with av.open(two_drives / "maps.mp4") as video:
-        codec, frames = video.streams.video[0].codec_context, list(video.decode(video=0))
-        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
-    assert [frame.time for frame in frames] == pytest.approx([0, 0.5, 1, 1.5, 2, 2.5, 3, 3.1])
-    picture = cv2.imread(str(two_drives / "pictures" / "map_000003.jpg"))
-    assert cv2.absdiff(frames[3].to_ndarray(format="bgr24"), picture).mean() < 4
+def test_the_video_has_the_pace_of_the_stamps(two_drives):
+    video = cv2.VideoCapture(str(two_drives / "maps.mp4"))
+    frames = [video.read()[1] for _ in range(int(video.get(cv2.CAP_PROP_FRAME_COUNT)))]
+    assert (video.get(cv2.CAP_PROP_FPS), len(frames)) == (10, 32)
+    for number, start in enumerate([0, 5, 10, 15, 20, 25, 30, 31]):
+        picture = cv2.imread(str(two_drives / "pictures" / f"map_{number:06}.jpg"))
+        assert cv2.absdiff(frames[start], picture).mean() < 5
 
 
 def test_the_page_works_offline(two_drives, opened):

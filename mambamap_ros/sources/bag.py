@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from backports import zstd
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.msg import normalize_msgtype
@@ -19,6 +18,7 @@ from mambamap_ros.sources.bag_records import Record, in_order_of_time
 from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, absolute
 from mambamap_ros.sources.stamps import SECOND
 from mambamap_ros.sources.transforms import TF_STATIC_TOPIC
+from mambamap_ros.sources.zstandard import zstd
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 

@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from typing import Protocol
 
 import numpy as np
-from backports import zstd
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, ConnectionExtRosbag1, QosDurability
 from rosbags.rosbag2.storage_mcap import McapReader
@@ -21,6 +20,7 @@ from ruamel.yaml import YAML, YAMLError
 from mambamap_ros.errors import InputError
 from mambamap_ros.sources.bag_records import Channel, Record, in_order_of_time
 from mambamap_ros.sources.bag_salvage import Scanner, has_log, scanner_for
+from mambamap_ros.sources.zstandard import zstd
 
 _STORAGE = re.compile(r"\.(mcap|db3)(\.zstd)?$|\.bag(\.active)?$")
 

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 import lz4.frame
-from backports import zstd
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.sources.bag_records import Channel, Record
+from mambamap_ros.sources.zstandard import zstd
 
 Block = tuple[int, list[Record]]
 """Records that can only be read together, and the position at which they are found again."""

@@ -1,0 +1,10 @@
+"""Python has zstd from 3.14 on, and its backport cannot be installed there."""
+
+import sys
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+__all__ = ["zstd"]
