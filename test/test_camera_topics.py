@@ -27,6 +27,31 @@ def test_one_image_topic_is_found_for_each_camera():
     ]
 
 
+@pytest.mark.parametrize(
+    ("best", "other"),
+    [
+        ("image_raw", "debug_image"),
+        ("image_raw", "detections/compressed"),
+        ("image_raw", "image_mono"),
+        ("image_color", "image_rect"),
+        ("image_rect", "image_raw"),
+        ("image_rect_color", "image_color"),
+    ],
+)
+def test_the_cameras_own_colour_images_are_preferred(best, other):
+    topics = {f"/mono/{name}": COMPRESSED_IMAGE if "compressed" in name else IMAGE for name in (best, other)}
+    (camera,) = find_cameras({**topics, "/mono/camera_info": CAMERA_INFO}, StreamSettings(), pytest.fail)
+    assert camera.image == f"/mono/{best}"
+
+
+def test_a_guess_between_images_with_one_calibration_is_reported():
+    warnings = []
+    find_cameras(
+        {"/c/front": IMAGE, "/c/rear": IMAGE, "/c/camera_info": CAMERA_INFO}, StreamSettings(), warnings.append
+    )
+    assert "only /c/front is used" in warnings[0]
+
+
 def test_half_a_camera_is_reported():
     warnings = []
     topics = {**TOPICS, "/left/image": IMAGE, "/right/camera_info": CAMERA_INFO}

@@ -14,6 +14,9 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 
+# Any other may name what a node has made of the camera's images, such as debug_image.
+_USUAL_WORDS = {"image", "raw", "color", "rgb", "mono", "rect", "rectified", "undistorted", "compressed"}
+
 
 @dataclass(frozen=True)
 class CameraTopics:
@@ -128,12 +131,23 @@ def _discovered(
             warn(f"no image topic beside {info}; start that camera, or name its images in image_topics")
 
     def merit(topic: str) -> tuple[bool, ...]:
-        # A rig describes the images as the camera gives them.
-        rectified = _is_rectified(topic) != (topic in in_rig)
-        return "mono" not in topic, rectified, "color" in topic, types[topic] == COMPRESSED_IMAGE
+        words, rectified = _words(topic), _is_rectified(topic)
+        # A rig describes the images as the camera gives them. image_proc's plain image_rect is grey.
+        fits = not (rectified and topic in in_rig)
+        compressed = types[topic] == COMPRESSED_IMAGE
+        return words <= _USUAL_WORDS, "mono" not in words, fits, "color" in words, rectified, compressed
 
-    best = sorted(max(topics, key=merit) for topics in variants.values())
-    return {topic: _info_beside(topic) for topic in best}
+    best = []
+    for topics in variants.values():
+        best.append(max(topics, key=merit))
+        if len({frozenset(_words(topic)) for topic in topics}) > 1 and not _words(best[-1]) <= _USUAL_WORDS:
+            warn(f"{', '.join(topics)} share one calibration, so only {best[-1]} is used; choose with image_topics")
+    return {topic: _info_beside(topic) for topic in sorted(best)}
+
+
+def _words(image: str) -> set[str]:
+    """Of the last part of its name."""
+    return set(posixpath.basename(image.removesuffix("/compressed")).split("_"))
 
 
 def _namespace(image: str) -> str:
