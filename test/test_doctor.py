@@ -95,7 +95,9 @@ def test_each_problem_is_named_with_its_fix(doctor, records, serious, problem, f
 
 
 def test_the_options_are_those_of_run(doctor):
-    code, report = doctor(cases.records(), "--fixed-frame", "utm", "--seconds", "0.9")
+    code, report = doctor(
+        [("/tf_static", 0, cases.tf_message()), *cases.records()], "--fixed-frame", "utm", "--seconds", "0.9"
+    )
     assert code == 1 and "no pose, so no memory: TF has no frame 'utm'" in report and "(2 of 2 frames)" in report
 
 

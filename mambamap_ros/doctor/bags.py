@@ -7,6 +7,7 @@ from mambamap_ros.doctor.findings import Finding
 from mambamap_ros.errors import InputError
 from mambamap_ros.sources.bag import Bag
 from mambamap_ros.sources.stamps import SECOND
+from mambamap_ros.sources.transforms import TF_STATIC_TOPIC
 
 
 def examine_bag(path: Path, checkup: Checkup, seconds: float | None) -> list[Finding]:
@@ -19,8 +20,10 @@ def examine_bag(path: Path, checkup: Checkup, seconds: float | None) -> list[Fin
     with bag:
         try:
             for topic, time_ns, message in bag.messages(checkup.start(bag.types)):
-                start_ns = time_ns if start_ns is None else start_ns
-                if seconds is not None and time_ns - start_ns > seconds * SECOND:
+                # Converters write static transforms at time 0.
+                if start_ns is None and topic != TF_STATIC_TOPIC:
+                    start_ns = time_ns
+                if seconds is not None and start_ns is not None and time_ns - start_ns > seconds * SECOND:
                     break
                 checkup.add(topic, time_ns, message)
         except InputError as error:

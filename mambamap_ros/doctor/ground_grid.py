@@ -6,7 +6,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from mambamap_ros.export.camera_view import project_lines
+from mambamap_ros.export.camera_view import captioned, project_lines
 from mambamap_ros.export.drawing import Colour, blank, draw_lines, draw_text, text_width
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.decoding import decode, reduction_for
@@ -55,6 +55,4 @@ def draw_ground_grid(frame: Frame, image: CameraImage) -> Pixels:
     angles, at_camera = np.linspace(0, 2 * np.pi, 181), camera_from_vehicle.copy()
     at_camera[:3, 3] = 0
     draw([np.stack([np.cos(angles), np.sin(angles)], axis=1)], _HORIZON, 1, at_camera)
-    picture[:22, : text_width(camera.name) + 12] //= 3
-    draw_text(picture, camera.name, 6, 16)
-    return picture
+    return captioned(picture, camera.name)
