@@ -175,6 +175,21 @@ def test_each_part_has_a_folder_and_a_later_save_removes_only_its_own_files(tmp_
     assert [path.name for path in (tmp_path / "part-2").iterdir()] == ["notes.txt"]
 
 
+def test_a_start_before_localisation_does_not_take_the_maps_place(tmp_path):
+    maps = drive(STREET, straight(0, 30))
+    written = save(merged(moved_by(planar_pose(-900, 0, 0), maps[:1]) + maps[1:]), tmp_path)
+    assert {path.parent for path in written} == {tmp_path}
+    assert len(shapely.from_geojson((tmp_path / "global_map.geojson").read_text()).geoms) == 4
+
+
+@pytest.mark.parametrize(("frame", "warnings"), [("map", 0), ("car/odom", 1)])
+def test_an_origin_for_odom_is_questioned(tmp_path, monkeypatch, frame, warnings):
+    said = []
+    monkeypatch.setattr("mambamap_ros.export.map_files._log.warning", lambda *message: said.append(message))
+    save(merged(replace(m, fixed_frame=frame) for m in drive([], straight(0, 5))), tmp_path, Origin(48, 11))
+    assert len(said) == warnings
+
+
 def test_what_cannot_be_saved_is_said(tmp_path):
     with pytest.raises(InputError, match="no frame with a pose"):
         save(merged([]), tmp_path)

@@ -1,7 +1,7 @@
 """The files of a global map."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,52 +14,66 @@ from mambamap_ros.export.global_map import GlobalMap
 from mambamap_ros.export.lanelet2_osm import PROJECTOR_INFO, to_osm
 from mambamap_ros.export.merging.part import MapPart
 from mambamap_ros.export.origin import Origin
+from mambamap_ros.geometry.polylines import arc_lengths
 
-_NAMES = ("global_map.geojson", "lanelet2_map.osm", "map_projector_info.yaml")
+NAMES = ("global_map.geojson", "lanelet2_map.osm", "map_projector_info.yaml")
 _FAR_M = 200_000
 _log = logging.getLogger(__name__)
 
 
 def save(global_map: GlobalMap, folder: Path, origin: Origin | None = None) -> list[Path]:
-    """Writes the first part into `folder` and any later one into `folder/part-N`, and returns the files.
+    """Writes the longest part into `folder` and any other with lines into `folder/part-N`, and returns the files.
 
-    The origin is that of the first part's fixed frame. Raises `InputError` if no frame had a pose, or if the folder
+    The origin is that of the longest part's fixed frame. Raises `InputError` if no frame had a pose, or if the folder
     cannot be written.
     """
     if not global_map.parts:
         raise InputError("there is no global map to save: no frame with a pose has been mapped")
+    # The first is often a scrap from before the vehicle was localised.
+    longest = max(global_map.parts, key=_metres_driven)
+    if origin:
+        _warn_of_doubtful_origin(longest)
     written = []
     try:
         for number, part in enumerate(global_map.parts, 1):
-            same_frame = part.fixed_frame == global_map.parts[0].fixed_frame
-            for name, content in zip(_NAMES, _contents(part, origin if same_frame else None), strict=True):
-                written.append((folder if number == 1 else folder / f"part-{number}") / name)
+            elements = part.elements()
+            if not (elements or part is longest):
+                continue
+            place = origin if part.fixed_frame == longest.fixed_frame else None
+            geojson = to_geojson(elements, part.fixed_frame, place)
+            osm = to_osm(elements, part.paths(), part.fixed_frame, place)
+            for name, content in zip(NAMES, (geojson, osm, PROJECTOR_INFO), strict=True):
+                written.append((folder if part is longest else folder / f"part-{number}") / name)
                 with replacing(written[-1]) as file:
                     file.write(content)
         remove(folder, keep=written)
     except OSError as error:
         raise InputError(f"cannot write the global map to {folder}: {error.strerror}; choose another folder") from error
     if len(global_map.parts) > 1:
-        message = "The time, the pose or the fixed frame jumped, so the global map in %s has %d parts"
-        _log.warning(message, folder, len(global_map.parts))
+        message = "The time, the pose or the fixed frame jumped, so the global map has %d parts. The longest is in %s"
+        _log.warning(message, len(global_map.parts), folder)
     return written
 
 
 def remove(folder: Path, keep: Sequence[Path] = ()) -> None:
     """Deletes what an earlier `save` wrote, and nothing else."""
     parts = [part for part in folder.glob("part-*") if part.is_dir() and part.name.removeprefix("part-").isdigit()]
-    for path in {place / name for place in (folder, *parts) for name in _NAMES}.difference(keep):
+    for path in {place / name for place in (folder, *parts) for name in NAMES}.difference(keep):
         path.unlink(missing_ok=True)
     for part in parts:
         with suppress(OSError):
             part.rmdir()
 
 
-def _contents(part: MapPart, origin: Origin | None) -> Iterator[bytes]:
-    elements, paths = part.elements(), part.paths()
-    if origin and (distance := np.linalg.norm(paths[0][0, :2])) > _FAR_M:
+def _metres_driven(part: MapPart) -> float:
+    return sum(arc_lengths(path[:, :2])[-1] for path in part.paths())
+
+
+def _warn_of_doubtful_origin(part: MapPart) -> None:
+    if (distance := np.linalg.norm(part.paths()[0][0, :2])) > _FAR_M:
         message = "The drive starts %.0f km from the origin, which is the place of the fixed frame's (0, 0)"
         _log.warning(message, distance / 1000)
-    yield to_geojson(elements, part.fixed_frame, origin)
-    yield to_osm(elements, paths, part.fixed_frame, origin)
-    yield PROJECTOR_INFO
+    if part.fixed_frame.rpartition("/")[2] == "odom":
+        _log.warning(
+            "The origin is taken for that of %s. If it is that of map, set fixed_frame to map", part.fixed_frame
+        )
