@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from playwright.sync_api import Error, sync_playwright
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.export import jsonl
+from mambamap_ros.export.merging.tiles import Tiles
 from mambamap_ros.export.page import MOST_FRAMES
 from mambamap_ros.export.run_folder import RunFolder
 from mambamap_ros.geometry.camera import Camera
@@ -159,6 +161,30 @@ def test_an_interrupted_run_keeps_its_frames_and_replaces_only_a_runs_files(two_
     assert files(out) == sorted(["drives/002-second/notes.txt", "index.html", "maps.jsonl", *maps])
     longitude, latitude = json.loads((out / maps[0]).read_text())["features"][0]["geometry"]["coordinates"][0]
     assert (latitude, longitude) == pytest.approx((48.1, 11.5), abs=0.001)
+
+
+@pytest.mark.parametrize("step", ["replace", "all"], ids=["while merging", "while finishing"])
+def test_ctrl_c_waits_for_the_files(tmp_path, monkeypatch, request, step):
+    whole = getattr(Tiles, step)
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return whole(*arguments)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    monkeypatch.setattr(Tiles, step, interrupted)
+    with pytest.raises(KeyboardInterrupt), RunFolder(tmp_path, pictures=False) as folder:
+        add(folder, drive(STREET, straight(0, 10)))
+    assert {"global_map.geojson", "index.html"} < set(files(tmp_path))
+    assert (tmp_path / "index.html").read_text().count('{"frame":') == folder.count
+
+
+@pytest.mark.parametrize("name", ["lanelet2_map.osm", "index.html"])
+def test_files_that_no_run_wrote_are_not_replaced(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=f"would lose its {name}"):
+        RunFolder(tmp_path, pictures=False)
 
 
 def test_a_run_without_poses_has_no_global_map(tmp_path):

@@ -16,8 +16,10 @@ from mambamap_ros.cli.console import progress_bar, warn
 from mambamap_ros.errors import InputError
 
 if TYPE_CHECKING:
+    from mambamap_ros.export.run_folder import RunFolder
     from mambamap_ros.mapper.frame import Frame
     from mambamap_ros.mapper.local_map import LocalMap
+    from mambamap_ros.mapper.mapper import Mapper
     from mambamap_ros.sources.scene import Scene
     from mambamap_ros.sources.stream_settings import StreamSettings
 
@@ -66,7 +68,12 @@ def run(
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA where there is one.")] = None,
     pictures: Annotated[bool, Option(help="Draw each map from above and over the camera images.")] = True,
     origin: Annotated[
-        str | None, Option(metavar="LAT,LON[,HEADING]", help="Where on Earth the fixed frame lies, in degrees.")
+        str | None,
+        Option(
+            metavar="LAT,LON[,HEADING]",
+            help="Where on Earth the fixed frame's (0, 0) lies, in degrees. HEADING is that of its x axis, "
+            "anticlockwise from east.",
+        ),
     ] = None,
     image_topics: options.ImageTopics = None,
     camera_info_topics: options.CameraInfoTopics = None,
@@ -80,31 +87,17 @@ def run(
     from mambamap_ros.export.run_folder import RunFolder
     from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE
 
-    faults, interrupted = _Faults(), False
-    with ExitStack() as stack:
-        # So that `kill` and `docker stop` end a run as cleanly as Ctrl-C does.
-        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        folder = stack.enter_context(RunFolder(out, pictures, origin))
-        drives = _open(source, scene or [], options.stream_settings(context.params), stack, faults.skip)
-        mapper = mambamap_ros.Mapper.load(model, device, DEFAULT_MIN_SCORE if min_score is None else min_score)
-        progress = stack.enter_context(progress_bar())
-        task = progress.add_task("Mapping", total=sum(drive.length for drive in drives))
-        try:
-            for drive in drives:
-                mapper.reset()
-                folder.start_drive(drive.name)
-                for index, frame in enumerate(drive.frames):
-                    progress.advance(task)
-                    try:
-                        local_map = mapper.step(frame)
-                    except InputError as error:
-                        faults.skip(str(error))
-                        continue
-                    truth = drive.with_map.ground_truth(index, mapper.map_range) if drive.with_map else None
-                    folder.add(frame, local_map, truth)
-                    faults.add(frame, local_map)
-        except KeyboardInterrupt:
-            interrupted = True
+    folder, faults, interrupted = RunFolder(out, pictures, origin), _Faults(), False
+    try:
+        with ExitStack() as stack:
+            # So that `kill` and `docker stop` end a run as cleanly as Ctrl-C does.
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+            stack.enter_context(folder)
+            drives = _open(source, scene or [], options.stream_settings(context.params), stack, faults.skip)
+            mapper = mambamap_ros.Mapper.load(model, device, DEFAULT_MIN_SCORE if min_score is None else min_score)
+            _map(drives, mapper, folder, faults)
+    except KeyboardInterrupt:
+        interrupted = True
 
     if not (folder.count or interrupted):
         cause = faults.skipped.most_common(1)[0][0] if faults.skipped else "it has no frames"
@@ -116,6 +109,24 @@ def run(
         echo(f"Open {folder.page_path} to see them")
     if interrupted:
         raise Exit(_INTERRUPTED)
+
+
+def _map(drives: list[_Drive], mapper: "Mapper", folder: "RunFolder", faults: _Faults) -> None:
+    with progress_bar() as progress:
+        task = progress.add_task("Mapping", total=sum(drive.length for drive in drives))
+        for drive in drives:
+            mapper.reset()
+            folder.start_drive(drive.name)
+            for index, frame in enumerate(drive.frames):
+                progress.advance(task)
+                try:
+                    local_map = mapper.step(frame)
+                except InputError as error:
+                    faults.skip(str(error))
+                    continue
+                truth = drive.with_map.ground_truth(index, mapper.map_range) if drive.with_map else None
+                faults.add(frame, local_map)
+                folder.add(frame, local_map, truth)
 
 
 def _open(

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import cv2
 
+from mambamap_ros.errors import InputError
 from mambamap_ros.export import map_files
 from mambamap_ros.export.global_map import GlobalMap
+from mambamap_ros.export.interrupts import uninterrupted
 from mambamap_ros.export.jsonl import to_line
 from mambamap_ros.export.origin import Origin
 from mambamap_ros.export.page import Page
@@ -33,6 +35,11 @@ class RunFolder:
         self.count = 0
         self._folder, self._pictures = folder, pictures
         self._pictures_path, self._video_path = folder / "pictures", folder / "maps.mp4"
+        taken = (self.page_path, self._video_path, *(folder / name for name in map_files.NAMES))
+        if not self.maps_path.exists() and (foreign := [path.name for path in taken if path.exists()]):
+            raise InputError(
+                f"{folder} is not from a run, and would lose its {', '.join(foreign)}; choose another --out"
+            )
         self._origin = None if origin is None else Origin.parse(origin)
         self._unfinished = ExitStack()
         self._video: Video | None = None
@@ -42,6 +49,7 @@ class RunFolder:
     def __enter__(self) -> "RunFolder":
         return self
 
+    @uninterrupted()
     def __exit__(self, *_: object) -> None:
         self._unfinished.close()
 
@@ -49,6 +57,7 @@ class RunFolder:
         """The frames that follow get a global map of their own."""
         self._next_name = name
 
+    @uninterrupted()
     def add(self, frame: Frame, local_map: LocalMap, truth: Sequence[MapElement] | None = None) -> None:
         if not self._drives:
             self._start()
