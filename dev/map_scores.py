@@ -6,7 +6,6 @@ import numpy as np
 import shapely
 
 from mambamap_ros.evaluation.average_precision import Evaluator
-from mambamap_ros.geometry.polylines import arc_lengths
 from mambamap_ros.geometry.poses import invert, planar_pose, yaw_of
 from mambamap_ros.mapper.local_map import Label
 from mambamap_ros.sources.truth.rules import joined, moved, parts, range_box
@@ -28,12 +27,11 @@ def window(elements, pose):
             yield replace(element, points=shapely.get_coordinates(piece), sigma=np.empty((0, 2)))
 
 
-def score_windows(elements, truths, shortest=0.0):
-    """`truths` are local maps that hold ground truth. Lines under `shortest` metres are left out on both sides."""
+def score_windows(elements, truths):
+    """`truths` are local maps that hold ground truth."""
     evaluator = Evaluator(RANGE)
     for truth in truths:
-        sides = window(elements, truth.ego_pose), truth.elements
-        evaluator.add(*([line for line in side if arc_lengths(line.points)[-1] >= shortest] for side in sides))
+        evaluator.add(list(window(elements, truth.ego_pose)), truth.elements)
     return evaluator.result()
 
 

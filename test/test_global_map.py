@@ -50,14 +50,9 @@ def test_the_truth_of_a_real_drive_gives_the_real_map(shared, name):
     assert doubled_metres(elements) == 0
 
 
-def test_the_truth_of_rendered_drives_gives_their_maps(rendered):
-    # These drives are short, so one stub at the range's edge, or a class with few lines, would decide too much.
-    scores, counts = [], []
-    for truths in map(true_maps, open_dataset(rendered)):
-        result = score_windows(merged(truths).elements(), truths[1:-1], shortest=3)
-        scores += result.class_ap.values()
-        counts += result.truth_counts.values()
-    assert np.average(scores, weights=counts) >= 95
+def test_the_truth_of_a_bend_with_a_crossing_gives_its_map():
+    truths = drive([*RING_ROAD, replace(CROSSING, points=CROSSING.points - (10, 0))], laps(0.5))
+    assert min(score_windows(merged(truths).elements(), truths).class_ap.values()) >= 95
 
 
 def test_a_careless_model_gives_each_line_once_and_with_less_noise():
