@@ -19,7 +19,7 @@ install(DIRECTORY ${PROJECT_NAME}/ config models DESTINATION "${python_dir}/${PR
   PATTERN "__pycache__" EXCLUDE)
 install(PROGRAMS scripts/mambamap scripts/mambamap_node DESTINATION lib/${PROJECT_NAME})
 install(DIRECTORY examples launch DESTINATION share/${PROJECT_NAME})
-install(FILES config/fastdds.xml config/foxglove.json config/mambamap.rviz config/node.yaml
+install(FILES config/fastdds.xml config/fastdds_loopback.xml config/foxglove.json config/mambamap.rviz config/node.yaml
   DESTINATION share/${PROJECT_NAME}/config)
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 ENVIRONMENT = {
     "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
-    "FASTRTPS_DEFAULT_PROFILES_FILE": str(Path(__file__).resolve().with_name("fastdds_loopback.xml")),
+    "FASTRTPS_DEFAULT_PROFILES_FILE": str(Path(__file__).resolve().parents[1] / "config" / "fastdds_loopback.xml"),
     # LOCALHOST would add transports that listen on every interface.
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET",
     "ROS_DOMAIN_ID": str(1 + os.getpid() % 100),

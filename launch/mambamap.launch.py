@@ -1,5 +1,6 @@
 """Starts the node, and on request a bag and RViz."""
 
+import os
 from pathlib import Path
 
 from ament_index_python.packages import get_package_prefix, get_package_share_directory
@@ -17,6 +18,8 @@ DDS_PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 def generate_launch_description() -> LaunchDescription:
+    # Humble adds its loopback transport to a profile's own, so the usual profile would open the network again.
+    profile = "fastdds_loopback.xml" if os.environ.get("ROS_LOCALHOST_ONLY") == "1" else "fastdds.xml"
     return LaunchDescription(
         [
             DeclareLaunchArgument("bag", default_value="", description="A ROS 2 or ROS 1 bag to play"),
@@ -24,9 +27,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("params", default_value=str(CONFIG / "node.yaml"), description="A parameter file"),
             DeclareLaunchArgument("namespace", default_value="", description="The node's namespace"),
             DeclareLaunchArgument("rviz", default_value="false", description="Whether to open RViz"),
-            SetEnvironmentVariable(
-                DDS_PROFILE, EnvironmentVariable(DDS_PROFILE, default_value=str(CONFIG / "fastdds.xml"))
-            ),
+            SetEnvironmentVariable(DDS_PROFILE, EnvironmentVariable(DDS_PROFILE, default_value=str(CONFIG / profile))),
             OpaqueFunction(function=node_and_bag),
             Node(
                 package="rviz2",

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For the tests and the demo: config/fastdds.xml, but nothing leaves this machine. -->
+<!-- fastdds.xml, but nothing leaves this machine. For ROS_LOCALHOST_ONLY=1, the tests and the demo. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
