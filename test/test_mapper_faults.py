@@ -63,6 +63,12 @@ def test_a_camera_that_the_source_lost_is_reported():
     assert mapper().step(replace(without_back(FRAMES[0]), missing={"back": "no image"})).masked == {"back": "no image"}
 
 
+def test_a_calibration_that_opencv_cannot_invert_costs_at_most_its_camera():
+    *others, last = FRAMES[0].images
+    singular = replace(last.camera, intrinsics=np.diag([1e-300, 1e-300, 1]), distortion=(0.1, 0, 0, 0))
+    assert len(mapper().step(replace(FRAMES[0], images=[*others, replace(last, camera=singular)])).cameras) >= 5
+
+
 def test_a_dark_night_is_not_a_lost_feed():
     night = np.random.default_rng(0).poisson(4, (cases.HEIGHT, cases.WIDTH, 3)).astype(np.uint8)
     assert not mapper().step(with_back(FRAMES[0], night)).masked

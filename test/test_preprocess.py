@@ -159,7 +159,7 @@ def test_a_real_jpeg_decoded_small_is_nearly_its_raw_pixels_shrunk(shared):
     [
         (b"", "corrupt"),
         (b"\xff\xd8 not a picture", "corrupt"),
-        (cv2.imencode(".jpg", generated_image(0, 0, 896, 1600))[1].tobytes()[:200_000], "corrupt"),
+        (cv2.imencode(".jpg", generated_image(0, 0, 928, 1600)[:900])[1].tobytes()[:200_000], "corrupt"),
         (np.zeros((450, 800, 3), np.uint8), "800x450 but the calibration is for 1600x900"),
         (np.zeros((900, 1600, 3), np.float32), "uint8 BGR"),
     ],

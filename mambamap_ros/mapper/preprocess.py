@@ -59,9 +59,14 @@ def fit_views(frame: Frame, config: ModelConfig) -> Views:
 
 
 def fit_image(image: CameraImage, config: ModelConfig) -> Fitted:
-    if image.camera.lens == "fisheye":
-        return _level_fisheye(image, config)
-    return (_stretch if config.images.fit == "stretch" else _crop_at_horizon)(image, *config.images.size)
+    try:
+        if image.camera.lens == "fisheye":
+            return _level_fisheye(image, config)
+        return (_stretch if config.images.fit == "stretch" else _crop_at_horizon)(image, *config.images.size)
+    except cv2.error as error:
+        raise InputError(
+            f"camera {image.camera.name}: OpenCV refuses it ({error.err}); check its calibration"
+        ) from None
 
 
 def join_views(frame: Frame, fitted: Sequence[Fitted], config: ModelConfig) -> Views:
