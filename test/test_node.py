@@ -54,7 +54,7 @@ def test_a_replayed_scene_gives_the_maps_of_run(request, tmp_path):
         node.wait_until(lambda: len(node.maps) >= len(scene) and markers)
 
     assert node.process.returncode == 0 and "Traceback" not in node.log and "dropping" not in node.log
-    assert len(node.maps) == len(scene) and len(node.maps[0].cameras) == 6
+    assert len(node.maps) == len(scene) and len(node.maps[0].cameras) == len(next(iter(scene.frames())).images)
     for received, expected in zip(node.maps, read(tmp_path / "maps.jsonl"), strict=True):
         assert_same_lines(received, expected)
     assert sum(each.type == Marker.LINE_STRIP for each in markers[0].markers) == len(node.maps[0].elements)

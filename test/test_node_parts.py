@@ -1,7 +1,10 @@
 """The node's parts that need no running node."""
 
 import json
+import pickle
 import runpy
+from array import array
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -12,10 +15,13 @@ pytest.importorskip("rclpy", reason="needs ROS 2; `make test` provides it")
 import bag_cases as cases
 import numpy as np
 import yaml
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker
 
 from mambamap_ros import InputError, Label, LocalMap, MapElement
+from mambamap_ros.ros import backends
+from mambamap_ros.ros.map_keeper import RemoteKeeper
 from mambamap_ros.ros.markers import Markers
 from mambamap_ros.ros.messages import from_message, to_message
 from mambamap_ros.ros.parameter_files import check_sections, read_files
@@ -44,6 +50,21 @@ def test_messages_carry_the_map():
     assert (crossing.label, crossing.closed, crossing.frames_tracked) == (crossing.CROSSING, True, 3)
     assert (list(crossing.sigma_y), crossing.points[2].x, crossing.points[2].y) == ([0, 0, 0.75, 0], 4, 3)
     assert [each.sigma.shape for each in from_message(message).elements] == [(4, 2), (0, 2), (0, 2)]
+
+
+def test_a_stamp_before_1970_is_carried_too():
+    early = replace(from_message(message_of([])), stamp_ns=-5)
+    assert from_message(to_message(early)).stamp_ns == -5
+
+
+@pytest.mark.parametrize("padding", [0, 2, 3])
+@pytest.mark.parametrize(("encoding", "size"), [("rgb8", 3), ("bgra8", 4), ("yuv422", 2), ("uyvy", 2)])
+def test_padded_rows_are_read_alike_with_and_without_cv_bridge(encoding, size, padding):
+    def image(rows):
+        return Image(height=6, width=10, encoding=encoding, step=rows.shape[1], data=array("B", rows.tobytes()))
+
+    rows = np.random.default_rng(0).integers(0, 256, (6, 10 * size + padding), np.uint8)
+    np.testing.assert_array_equal(backends.image_converter()(image(rows)), backends.to_bgr(image(rows[:, : 10 * size])))
 
 
 def test_markers_keep_their_ids_and_only_those_that_have_gone_are_deleted():
@@ -102,6 +123,12 @@ def test_a_busy_stage_keeps_only_the_newest_items_and_survives_an_error():
     assert done == [2] and len(errors) == 1
 
 
+def test_the_global_maps_process_ends_with_a_node_that_dies_in_the_middle_of_a_call():
+    keeper = RemoteKeeper()
+    keeper._process.communicate(pickle.dumps(("add", (bytes(1000),)))[:500], timeout=300)
+    assert keeper._process.returncode == 0
+
+
 def checked(tmp_path, text, node="/car/mambamap"):
     (tmp_path / "p.yaml").write_text(text)
     warnings = []
@@ -138,6 +165,11 @@ def test_a_file_that_ros_would_ignore_or_misread_is_refused(tmp_path, text, caus
 def test_a_file_for_other_nodes_gets_a_warning(tmp_path):
     (warning,) = checked(tmp_path, "lidar: {ros__parameters: {model: vlp16, rpm: 600, port: 2368}}")
     assert "ignoring the whole file" in warning
+
+
+def test_a_path_in_nobodys_home_is_refused():
+    with pytest.raises(InputError, match=r"save_folder: .*no home folder"):
+        Parameters.checked({"save_folder": "~maps-of-nobody"}, "parameters")
 
 
 def test_the_shipped_files_and_the_manual_match_the_node():

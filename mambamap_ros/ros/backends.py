@@ -1,10 +1,13 @@
 """tf2_ros and cv_bridge where ROS has them; where it has not, the code that `mambamap run` uses."""
 
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
+from mambamap_ros.mapper.frame import Pixels
 from mambamap_ros.sources.image_messages import ToBgr, to_bgr
 from mambamap_ros.sources.transform_tree import TransformTree
 from mambamap_ros.sources.transforms import TransformStore
@@ -29,4 +32,13 @@ def image_converter() -> ToBgr:
         return to_bgr
     from cv_bridge import CvBridge
 
-    return partial(CvBridge().imgmsg_to_cv2, desired_encoding="bgr8")
+    return partial(_bridged, CvBridge())
+
+
+def _bridged(bridge: Any, message: Any) -> Pixels:
+    """cv_bridge lacks some encodings, such as uyvy, and shears rows whose padding is not a whole number of pixels."""
+    with suppress(TypeError, KeyError):
+        depth, channels = bridge.encoding_to_dtype_with_channels(message.encoding)
+        if message.step % (np.dtype(depth).itemsize * channels) == 0:
+            return bridge.imgmsg_to_cv2(message, "bgr8")
+    return to_bgr(message)

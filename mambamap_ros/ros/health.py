@@ -158,6 +158,6 @@ class Health:
 
 def _rate(times: list[float], now: float) -> str:
     """Falls towards zero once the events stop."""
-    if len(times) < 2:
+    if len(times) < 2 or times[0] == times[-1]:
         return "0.0"
     return f"{min((len(times) - 1) / (times[-1] - times[0]), len(times) / (now - times[0])):.1f}"

@@ -80,7 +80,9 @@ class Inputs:
         settings, report = self._settings, partial(self._health.problem, "cameras")
         absent = [topic for topic in settings.image_topics if topic not in offers]
         if not settings.image_topics:
-            offers = nearest_cameras(offers, self._node.get_namespace())
+            # With those that it has had, or a restart of their drivers would give it another vehicle's.
+            nearest = nearest_cameras(self._offers | offers, self._node.get_namespace())
+            offers = {topic: offer for topic, offer in offers.items() if topic in nearest}
         elif 0 < len(absent) < len(settings.image_topics):
             report(f"nothing publishes {', '.join(absent)}; check the camera and image_topics")
             present = [index for index, topic in enumerate(settings.image_topics) if topic in offers]

@@ -33,7 +33,7 @@ _LINE_WIDTH = 0.1
 
 class MapKeeper:
     def __init__(self) -> None:
-        self._map, self._markers = GlobalMap(), Markers(0, _LINE_WIDTH)
+        self._map = GlobalMap()
         self._latest: LocalMap | None = None
 
     def add(self, local_map: LocalMap) -> None:
@@ -53,7 +53,8 @@ class MapKeeper:
         whole = replace(self._latest, frame_id=frame, map_range=box, cameras=(), memory_frames=0, elements=near)
         # Viewers draw in float32, which at UTM coordinates needs an origin near the points.
         lines = [replace(line, points=line.points - position[:2], sigma=np.empty((0, 2))) for line in near]
-        markers = self._markers.update(Header(frame_id=frame), lines)
+        # Each array replaces all before it: these never expire, and a viewer may have missed any number of arrays.
+        markers = Markers(0, _LINE_WIDTH).update(Header(frame_id=frame), lines)
         for marker in markers.markers:
             marker.pose.position, marker.frame_locked = Point(x=position[0], y=position[1], z=position[2]), True
         return [serialize_message(to_message(whole)), serialize_message(markers)]
@@ -98,7 +99,7 @@ class RemoteKeeper:
             pickle.dump((method, arguments), self._process.stdin)
             self._process.stdin.flush()
             answer = pickle.load(self._process.stdout)
-        except (OSError, EOFError):
+        except (OSError, EOFError, pickle.UnpicklingError):
             raise InputError("its process has ended; restart the node to keep a global map again") from None
         if isinstance(answer, InputError):
             raise answer
@@ -111,7 +112,7 @@ class RemoteKeeper:
 def _serve() -> None:
     logging.basicConfig(format="[%(levelname)s] [global map]: %(message)s")
     keeper = MapKeeper()
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
         while True:
             method, arguments = pickle.load(sys.stdin.buffer)
             try:

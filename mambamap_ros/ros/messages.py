@@ -2,20 +2,21 @@
 
 import numpy as np
 from geometry_msgs.msg import Point, Pose, Quaternion
-from rclpy.time import Time
 from std_msgs.msg import Header
 
 from mambamap_ros.geometry.poses import Array, pose_from_quaternion, quaternion_of
 from mambamap_ros.mapper.local_map import Label, LocalMap, MapElement
 from mambamap_ros.msg import MapElement as ElementMessage
 from mambamap_ros.msg import VectorMap
-from mambamap_ros.sources.stamps import stamp_of
+from mambamap_ros.sources.stamps import SECOND, stamp_of
 
 _LABELS: dict[int, Label] = {getattr(ElementMessage, label.name): label for label in Label}
 
 
 def header_of(local_map: LocalMap) -> Header:
-    return Header(stamp=Time(nanoseconds=local_map.stamp_ns).to_msg(), frame_id=local_map.frame_id)
+    header = Header(frame_id=local_map.frame_id)
+    header.stamp.sec, header.stamp.nanosec = divmod(local_map.stamp_ns, SECOND)  # rclpy's `Time` cannot be negative.
+    return header
 
 
 def points_of(points: Array) -> list[Point]:

@@ -1,7 +1,6 @@
 """The cameras with the map drawn on them, as image topics. Nothing is drawn while nobody subscribes."""
 
 from array import array
-from dataclasses import replace
 
 import cv2
 from rclpy.node import Node
@@ -30,8 +29,7 @@ class Overlay:
 
     def _publish(self, mapped: tuple[Frame, LocalMap]) -> None:
         frame, local_map = mapped
-        used = [image for image in frame.images if image.camera.name in local_map.cameras]
-        picture = draw(replace(frame, images=used), local_map)
+        picture = draw(frame, local_map)
         header, (height, width) = header_of(local_map), picture.shape[:2]
         # rclpy takes an `array` as it is, and would check any other sequence byte by byte.
         if self._raw.get_subscription_count():

@@ -2,6 +2,7 @@
 
 from array import array
 from difflib import get_close_matches
+from pathlib import Path
 
 from pydantic import Field, field_validator, model_validator
 from rcl_interfaces.msg import ParameterDescriptor
@@ -42,6 +43,15 @@ class Parameters(StreamSettings):
         if text:
             Origin.parse(text)
         return text
+
+    @field_validator("model", "rig", "save_folder")
+    @classmethod
+    def _home_is_known(cls, path: str) -> str:
+        try:
+            Path(path).expanduser()
+        except RuntimeError:
+            raise ValueError(f"'{path}' names no home folder; start it with ~/ or give the whole path") from None
+        return path
 
     @model_validator(mode="after")
     def _one_info_for_each_image(self) -> "Parameters":

@@ -23,7 +23,7 @@ class Tf2Store:
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array:
         try:
             found = self._buffer.lookup_transform(target, source, Time(nanoseconds=stamp_ns))
-        except tf2_ros.ExtrapolationException:
+        except (tf2_ros.ExtrapolationException, ValueError):  # `Time` refuses a negative stamp.
             raise OutOfRange from None
         except tf2_ros.TransformException:
             raise NotConnected from None
