@@ -33,7 +33,7 @@ app = typer.Typer(add_completion=False, help=__doc__)
 
 
 class Drive:
-    """Six cameras that repeat a few rendered frames, on a vehicle that goes round a circuit. The stamps are 10 Hz."""
+    """Cameras that repeat a few rendered frames, on a vehicle that goes round a circuit. The stamps are 10 Hz."""
 
     def __init__(self, node: LiveNode, pictures: list[Frame], circuit_km: float) -> None:
         self.node, self._pictures, self._radius = node, pictures, circuit_km * 1000 / (2 * np.pi)
@@ -115,8 +115,10 @@ def memory(
             print(f"{len(drive.sent_at):6} frames: node {node_mb:.1f} MB, global map {map_mb:.1f} MB", flush=True)
         drive.wait_for(len(drive.sent_at) - 1)
         seconds, growth = time.perf_counter() - started, max(totals) / totals[0] - 1
+        masked = int(drive.node.value("maps_with_masked"))
     print(f"{len(drive.received_at)} of {len(drive.sent_at)} frames mapped in {seconds:.0f} s; memory {growth:+.2%}")
-    raise typer.Exit(int(growth > MOST_GROWTH))
+    print(f"{masked} maps had a masked camera")
+    raise typer.Exit(int(growth > MOST_GROWTH or masked > frames / 100))  # Masked cameras are not mapped.
 
 
 @app.command()
