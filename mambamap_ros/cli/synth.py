@@ -1,24 +1,47 @@
 """`mambamap synth`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Option, echo
 
 from mambamap_ros.cli.console import progress_bar
+from mambamap_ros.errors import InputError
+
+
+def _real(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Real data (its licence then covers the drives)")
 
 
 def synth(
-    out: Annotated[Path, typer.Option(help="The dataset's folder.")],
-    drives: Annotated[int, typer.Option(help="How many drives, each on roads of its own.")] = 2,
-    frames: Annotated[int, typer.Option(help="Frames in a drive, two a second.")] = 20,
-    seed: Annotated[int, typer.Option(help="Different seeds share no roads.")] = 0,
-    width: Annotated[int, typer.Option(help="Of the images, which are 16:9.")] = 1600,
+    out: Annotated[Path, Option(help="The dataset's folder.")],
+    drives: Annotated[int, Option(help="How many drives.")] = 2,
+    frames: Annotated[int, Option(help="Frames in a drive.")] = 20,
+    seed: Annotated[int, Option(help="Different seeds share no generated roads.")] = 0,
+    width: Annotated[int, Option(help="Of the images, which are 16:9.")] = 1600,
+    rate: Annotated[int, Option(min=1, max=20, help="Frames a second.")] = 2,
+    random_rigs: Annotated[float, Option(min=0, max=1, help="The share of drives with a rig of their own.")] = 0,
+    maps: Annotated[
+        list[Path] | None, _real("Take roads from a nuScenes root or a folder of Argoverse 2 maps.")
+    ] = None,
+    only: Annotated[list[str] | None, _real("Drive only the routes of this scene or map.")] = None,
+    avoid: Annotated[list[str] | None, _real("Stay 100 m away from this scene or map.")] = None,
+    textures: Annotated[Path | None, _real("A dataset with maps, whose images lend ground and skyline.")] = None,
+    texture_scene: Annotated[list[str] | None, _real("Its scenes to use. Default: all that are not avoided.")] = None,
 ) -> None:
-    """Render six-camera drives on generated roads, with exact ground truth."""
-    from mambamap_ros.synth.dataset import write_drives
+    """Render drives on generated or real roads, with exact ground truth."""
+    from mambamap_ros.sources.datasets import open_dataset
+    from mambamap_ros.synth.dataset import Variety, write_drives
+    from mambamap_ros.synth.photos import collect_photos
+    from mambamap_ros.synth.real_roads import find_routes
 
+    if texture_scene and not textures:
+        raise InputError("--texture-scene needs --textures, the dataset that holds it")
+    routes = find_routes([folder.expanduser() for folder in maps or ()], only or (), avoid or ())
+    scenes = open_dataset(textures, texture_scene or ()) if textures else []
+    photos = collect_photos([scene for scene in scenes if scene.name not in (avoid or ())])
     with progress_bar() as progress:
         task = progress.add_task("Rendering", total=drives)
-        write_drives(out, drives, frames, seed, width, lambda: progress.advance(task))
-    typer.echo(f"Wrote {drives} drives of {frames} frames to {out}")
+        variety = Variety(routes, photos, random_rigs, rate)
+        write_drives(out, drives, frames, seed, width, lambda: progress.advance(task), variety)
+    echo(f"Wrote {drives} drives of {frames} frames to {out}")

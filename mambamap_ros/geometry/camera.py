@@ -55,6 +55,8 @@ class Camera:
                 f"camera {self.name} is not calibrated: its image size or focal length is zero; calibrate it"
             )
         check_image_size(self.name, self.width, self.height)
+        if not np.allclose(self.intrinsics[2], (0, 0, 1)):
+            raise InputError(f"camera {self.name}: the intrinsics must go row by row, and end in 0, 0, 1")
         if len(self.distortion) not in _COEFFICIENT_COUNTS[self.lens] or not np.isfinite(self.distortion).all():
             raise InputError(f"camera {self.name}: {self.distortion} are not {self.lens} distortion coefficients")
 

@@ -102,6 +102,11 @@ def point_orders(count: int, closed: bool) -> NDArray[np.intp]:
     return np.concatenate([shifts, count - 2 - shifts])
 
 
+def dotted(line: Array, spacing: float) -> Array:
+    """Resampled with a point at least every `spacing` metres."""
+    return resample(line, 2 + int(arc_lengths(line)[-1] / spacing))
+
+
 def as_complex(points: Array) -> Points:
     """[..., 2] as x + iy, which one multiplication turns."""
     return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]

@@ -74,12 +74,12 @@ class Drive(Scene):
                 for label in Label
             }
             poses = [np.array(entry.ego_pose) for entry in self._content.frames]
-            frames = ((pose, _in_range(world, pose, map_range)) for pose in poses)
+            frames = ((pose, in_range(world, pose, map_range)) for pose in poses)
             self._truth[map_range] = list(with_lasting_ids(frames, map_range))
         return self._truth[map_range][index]
 
 
-def _in_range(world: dict[Label, list[shapely.LineString]], ego_pose: Array, map_range: MapRange) -> Lines:
+def in_range(world: dict[Label, list[shapely.LineString]], ego_pose: Array, map_range: MapRange) -> Lines:
     """A crossing is clipped as an area, and so stays closed. A line that leaves the range and returns is two lines."""
     box = range_box(map_range)
     vehicle_from_world = invert(planar_pose(ego_pose[0, 3], ego_pose[1, 3], yaw_of(ego_pose)))

@@ -99,6 +99,10 @@ class IndexedScene(Scene):
     def require_map(self) -> None:
         self.map_file()
 
+    def positions(self) -> Array:
+        """[frames, 2], without reading an image."""
+        return np.array([self._ego_pose(self._row(index))[:2, 3] for index in range(len(self))])
+
     def _row(self, index: int) -> np.void:
         return mapped(self.index_file)[self.rows[index]]  # type: ignore[no-any-return]
 

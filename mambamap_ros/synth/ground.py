@@ -1,107 +1,120 @@
 """The ground around a route, painted from above."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any
 
 import cv2
 import numpy as np
 import shapely
-from shapely.geometry.base import BaseGeometry
 
-from mambamap_ros.geometry.polylines import arc_lengths, resample
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.frame import Pixels
-from mambamap_ros.sources.truth.rules import points_of
-from mambamap_ros.synth.roads import Layout
+from mambamap_ros.sources.truth.rules import parts, points_of
+from mambamap_ros.synth import materials
+from mambamap_ros.synth.canvas import Canvas
+from mambamap_ros.synth.layout import Layout, beside, left_of, rectangle, stations, unit
+from mambamap_ros.synth.markings import Markings
+from mambamap_ros.synth.photos import METRES_PER_PIXEL, Photos
 
-_METRES_PER_PIXEL = 0.07
-_SIGHT_M = 55
-_FRACTION_BITS = 4
+SIGHT_M = 48
+_COARSE = 4
 
 
 class Ground:
-    def __init__(self, rng: np.random.Generator, layout: Layout, positions: Array) -> None:
-        """Covers all that is in sight of `positions` [n, 2]."""
-        self._corner = positions.min(axis=0) - _SIGHT_M
-        width, height = ((np.ptp(positions, axis=0) + 2 * _SIGHT_M) / _METRES_PER_PIXEL).astype(int)
-        self.verge = _tint(rng, [(60, 115, 85), (95, 130, 135), (125, 130, 132), (50, 85, 60)][rng.integers(4)], 0.06)
-        self.pixels = np.zeros((height, width, 3), np.uint8)
-        cv2.rectangle(self.pixels, (0, 0), (width, height), self.verge, cv2.FILLED)
+    """`pixels` is BGRA. Where it is clear, a photographed roadside may show instead."""
 
-        asphalt = _tint(rng, np.full(3, rng.uniform(55, 135)), 0.025)
-        if rng.random() < 0.8:
-            self._fill(
-                layout.surface.buffer(rng.uniform(1.5, 4.5)), _tint(rng, np.full(3, rng.uniform(110, 185)), 0.04)
+    def __init__(
+        self, rng: np.random.Generator, layout: Layout, positions: Array, photos: Photos, parked: Sequence[Array]
+    ) -> None:
+        """Covers all that is in sight of `positions` [n, 2]. `parked` are outlines that cast a shadow."""
+        self._rng, self._layout = rng, layout
+        self._canvas = canvas = Canvas(positions.min(axis=0) - SIGHT_M, positions.max(axis=0) + SIGHT_M)
+        self.world_from_pixel = canvas.world_from_pixel
+        self._grey = grey = rng.uniform(60, 140)
+        self._kerb_points, self._kerb_steps = stations(layout.boundaries, 1)
+        self.kerb_colour = materials.tint(rng, min(215, grey * rng.uniform(0.9, 1.9)), 0.03)
+
+        verge = materials.verge(rng, photos, grey)
+        self.far_colour = verge.mean(axis=(0, 1))
+        pixels = canvas.tiled(verge)
+        road = canvas.tiled(materials.asphalt(rng, photos, grey))
+        self._pavements(pixels, road)
+        canvas.stroke(pixels, layout.boundaries, rng.uniform(0.3, 0.6), self.kerb_colour)
+        cv2.copyTo(self._painted(road), canvas.fill(canvas.blank(), layout.boundaries, 1), pixels)
+        pixels = cv2.multiply(pixels, cv2.cvtColor(self._light(parked), cv2.COLOR_GRAY2BGR), scale=1 / 128)
+
+        self.pixels: Any = cv2.cvtColor(pixels, cv2.COLOR_BGR2BGRA)
+        if photos.whole and rng.random() < 0.6:
+            self.pixels[..., 3] = canvas.fill(canvas.blank(), self._widened(rng.uniform(0.4, 6)), 255)
+
+    def _widened(self, metres: float) -> list[Array]:
+        area = self._layout.surface.simplify(0.05).buffer(metres, quad_segs=3)
+        return points_of(shapely.get_rings(parts(area, shapely.Polygon)))
+
+    def _spots(self, metres_apart: float, left: tuple[float, float]) -> list[tuple[Array, Array]]:
+        """Random places near the kerbs, and the kerb's direction there. Left is into the road."""
+        rng = self._rng
+        chosen = rng.random(len(self._kerb_points)) < 1 / metres_apart
+        along = unit(self._kerb_steps[chosen])
+        centres = self._kerb_points[chosen] + rng.uniform(*left, (len(along), 1)) * left_of(along)
+        return list(zip(centres, along, strict=True))
+
+    def _noise(self, metres: float) -> Any:
+        width, height = self._canvas.size
+        return materials.noise(self._rng, (width // _COARSE, height // _COARSE), metres / METRES_PER_PIXEL / _COARSE)
+
+    def _pavements(self, pixels: Pixels, road: Pixels) -> None:
+        rng, canvas = self._rng, self._canvas
+        start = rng.uniform(0.8, 2.5) if rng.random() < 0.3 else 0  # behind a strip of grass
+        paved = canvas.fill(canvas.blank(), self._widened(start + rng.uniform(1.5, 5)), 1)
+        if start:
+            canvas.fill(paved, self._widened(start), 0)
+        for centre, along in self._spots(rng.uniform(40, 300), (0, 0)):
+            canvas.fill(paved, [rectangle(centre, along, rng.uniform(10, 50), 14)], 0)
+        for centre, along in self._spots(80, (-6, -4)):
+            canvas.fill(paved, [rectangle(centre, along, rng.uniform(3, 25), 12)], 1)
+        cv2.copyTo(canvas.tiled(materials.paving(rng, self._grey)), paved, pixels)
+        yards = [rectangle(c, along, rng.uniform(4, 25), 12) for c, along in self._spots(200, (-10, -6))]
+        cv2.copyTo(road, canvas.fill(canvas.blank(), yards, 1), pixels)
+
+    def _painted(self, road: Pixels) -> Any:
+        """Repairs, covers, cracks and gutters, then paint that is worn through in places."""
+        rng, canvas, grey = self._rng, self._canvas, self._grey
+        for centre, along in self._spots(rng.uniform(10, 80), (0, 8)):
+            size = rng.uniform(0.5, 1, 2) if rng.random() < 0.5 else rng.uniform(0.8, (12, 3))
+            canvas.fill(
+                road, [rectangle(centre, along, *size)], materials.tint(rng, grey * rng.normal(0.92, 0.1), 0.01)
             )
-        self._fill(layout.surface.buffer(0.25), _tint(rng, np.full(3, rng.uniform(135, 200)), 0.02))
-        self._fill(layout.surface, asphalt)
-        self._stroke(layout.boundaries, 0.14, np.multiply(asphalt, rng.uniform(0.4, 0.8)).tolist())
-
-        def paint(colour: Sequence[float]) -> list[float]:
-            worn = rng.uniform(0, 0.5)
-            return cast(list[float], (worn * np.array(asphalt) + (1 - worn) * np.array(colour)).tolist())
-
-        for line in layout.dividers:
-            colour = paint((60, 190, 225) if rng.random() < 0.2 else (235, 235, 235))
-            self._stroke(_dashes(rng, line) if rng.random() < 0.5 else [line], rng.uniform(0.14, 0.24), colour)
-        striped = rng.random() < 0.75
-        for crossing in layout.crossings:
-            colour = paint((235, 235, 235))
-            if striped:
-                self._stripes(crossing, rng.uniform(0.45, 0.65), colour)
-            else:
-                self._stroke([crossing[:2], crossing[2:4]], 0.3, colour)
-        self._weather(rng)
-
-    @property
-    def world_from_pixel(self) -> Array:
-        """(column, row, 1) to homogeneous world points, [4, 3]."""
-        x, y = self._corner
-        return np.array([[_METRES_PER_PIXEL, 0, x], [0, _METRES_PER_PIXEL, y], [0, 0, 0], [0, 0, 1]])
-
-    def _fixed_point(self, lines: Sequence[Array]) -> list[np.ndarray]:
-        return [
-            np.rint((line - self._corner) / _METRES_PER_PIXEL * 2**_FRACTION_BITS).astype(np.int32) for line in lines
+        cracks = [
+            centre + np.cumsum(rng.normal(along if rng.random() < 0.6 else left_of(along), 0.3, (8, 2)), axis=0)
+            for centre, along in self._spots(rng.uniform(4, 60), (0, 8))
         ]
+        canvas.stroke(road, cracks, 0, np.full(3, grey * rng.uniform(0.55, 0.9)))
+        gutter = materials.tint(rng, grey * rng.uniform(0.55, 1.2), 0.04)
+        canvas.stroke(road, self._layout.boundaries, rng.uniform(0.1, 0.7), gutter)
 
-    def _fill(self, area: BaseGeometry, colour: Sequence[float]) -> None:
-        rings = points_of(shapely.get_rings(shapely.get_parts(area)))
-        cv2.fillPoly(self.pixels, self._fixed_point(rings), colour, cv2.LINE_8, _FRACTION_BITS)
+        painted = road.copy()
+        Markings(rng, canvas, painted, grey).paint(self._layout)
+        bare = (self._noise(0.3) + self._noise(4) > rng.uniform(0.9, 4)).view(np.uint8)
+        return cv2.copyTo(road, cv2.resize(bare, canvas.size, interpolation=cv2.INTER_NEAREST), painted)
 
-    def _stroke(self, lines: Sequence[Array], metres: float, colour: Sequence[float]) -> None:
-        thickness = round(metres / _METRES_PER_PIXEL)
-        cv2.polylines(self.pixels, self._fixed_point(lines), False, colour, thickness, cv2.LINE_8, _FRACTION_BITS)
-
-    def _stripes(self, corners: Array, metres: float, colour: Sequence[float]) -> None:
-        count = 2 * int(np.linalg.norm(corners[1] - corners[0]) / metres / 2) + 2
-        near, far = resample(corners[[0, 1]], count), resample(corners[[3, 2]], count)
-        stripes = [np.array([near[i], near[i + 1], far[i + 1], far[i]]) for i in range(0, count, 2)]
-        cv2.fillPoly(self.pixels, self._fixed_point(stripes), colour, cv2.LINE_8, _FRACTION_BITS)
-
-    def _weather(self, rng: np.random.Generator) -> None:
-        """Stains, grain and shadows, as one field of brightness at a quarter of the resolution."""
-        height, width = self.pixels.shape[:2]
-        size = (width // 4, height // 4)
-
-        def noise(metres: float) -> np.ndarray:
-            cells = [max(2, int(pixels * _METRES_PER_PIXEL / metres)) for pixels in (height, width)]
-            return cv2.resize(rng.standard_normal(cells, dtype=np.float32), size, interpolation=cv2.INTER_CUBIC)
-
-        light = 1 + sum(noise(metres) * np.float32(rng.uniform(0.01, 0.06)) for metres in (9, 2, 0.3))
-        if rng.random() < 0.6:
-            shade = np.clip(4 * (noise(8) + 0.3 * noise(1) - rng.uniform(0.6, 1.6)), 0, 1)
-            light = light * (1 - shade * rng.uniform(0.2, 0.55))
-        gain = cv2.cvtColor(cv2.resize(np.uint8(np.clip(light * 128, 0, 255)), (width, height)), cv2.COLOR_GRAY2BGR)  # type: ignore[call-overload]
-        self.pixels = cast(Pixels, cv2.multiply(self.pixels, gain, scale=1 / 128))
-
-
-def _tint(rng: np.random.Generator, colour: Sequence[float] | Array, spread: float) -> list[float]:
-    return cast(list[float], (np.multiply(colour, rng.normal(1, spread, 3))).tolist())
-
-
-def _dashes(rng: np.random.Generator, line: Array) -> list[Array]:
-    """Spaced so that a dash lies at each end, which shows where the line stops."""
-    dash, gap = int(rng.integers(4, 8)), int(rng.integers(4, 11))  # half metres
-    count = max(2, round((2 * arc_lengths(line)[-1] + gap) / (dash + gap)))
-    points = resample(line, count * (dash + gap) - gap + 1)
-    return [points[start : start + dash + 1] for start in range(0, len(points), dash + gap)]
+    def _light(self, parked: Sequence[Array]) -> Any:
+        """Stains, tyre tracks and shadows. 128 is neutral."""
+        rng, canvas = self._rng, self._canvas
+        marks = canvas.blank(128)
+        for line in self._layout.dividers:
+            for left in rng.choice([-2.5, -1.7, -0.9, 0.9, 1.7, 2.5], 2):
+                canvas.stroke(marks, [beside(line, left)], rng.uniform(0.3, 0.9), rng.normal(124, 5))
+        light: Any = 1 + sum(self._noise(metres) * rng.uniform(0.01, 0.07) for metres in (12, 3, 0.8))
+        if rng.random() < 0.45:  # sunshine
+            depth, sun = rng.uniform(0.35, 0.75), unit(rng.normal(size=2))
+            trees = self._noise(9) + 0.3 * self._noise(1.5) + 0.2 * self._noise(0.4)
+            light *= 1.15 - (1.15 - depth) * np.clip(5 * (trees - rng.uniform(0.7, 2.2)), 0, 1)
+            for centre, along in self._spots(rng.uniform(80, 400), (-8, -2)):
+                canvas.fill(marks, [rectangle(centre, along, *rng.uniform(10, (40, 22)))], 128 * depth)
+            poles = [np.array([centre, centre + 8 * sun]) for centre, _ in self._spots(25, (-2, -0.5))]
+            canvas.stroke(marks, poles, 0.2, 128 * depth)
+        for outline in parked:
+            canvas.fill(marks, [outline], 50)
+        light = cv2.resize(cv2.convertScaleAbs(light, alpha=128), canvas.size)
+        return cv2.multiply(light, cv2.blur(marks, (3, 3)), scale=1 / 128)

@@ -1,83 +1,136 @@
-"""Vehicles, walls, trees and buildings, as boxes that hide the road."""
+"""Vehicles, walls, buildings, plants and people, as upright textured faces that hide the road."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 import shapely
 
 from mambamap_ros.geometry.poses import Array
-from mambamap_ros.synth.roads import Layout, Road
+from mambamap_ros.mapper.frame import Pixels
+from mambamap_ros.synth import materials
+from mambamap_ros.synth.ground import SIGHT_M
+from mambamap_ros.synth.layout import Layout, left_of, rectangle, stations, unit
+from mambamap_ros.synth.photos import Photos
 
-_CLEARANCE_M = 2.2
-_SIGHT_M = 70
+_CLEARANCE_M = 1.7
+_VARIANTS = 5
 
 
 @dataclass(frozen=True)
-class Boxes:
+class Faces:
+    """Rectangles that show from one side: the one from which their first corner is the top left."""
+
     corners: Array
-    """[n, 8, 3] at time zero: the bottom four anticlockwise, then the four above them."""
+    """[n, 4, 3] at time zero: top left, top right, bottom right, bottom left."""
     velocity: Array
-    """[n, 3] metres a second."""
-    colours: Array
+    textures: list[Pixels]
+    """BGRA"""
 
     def at(self, seconds: float) -> Array:
         return self.corners + seconds * self.velocity[:, None]
 
 
-def place_obstacles(rng: np.random.Generator, layout: Layout, positions: Array, times: Array) -> Boxes:
+class Obstacles:
     """None of them ever touches the vehicle, which is at `positions` [n, 2] at `times`."""
-    boxes: list[tuple[Array, Array, Array]] = []
-    keep_clear = layout.surface.buffer(1.2)
-    shapely.prepare(keep_clear)
 
-    def spots(road: Road, line: Array, spacing: float) -> list[tuple[Array, Array]]:
-        near = np.linalg.norm(line[:, None] - positions, axis=2).min(axis=1) < _SIGHT_M
-        chosen = np.flatnonzero(near[:-1] & (rng.random(len(line) - 1) < 1 / spacing))
-        return [(line[i], road.centre[i + 1] - road.centre[i]) for i in chosen]
+    def __init__(
+        self, rng: np.random.Generator, layout: Layout, positions: Array, times: Array, photos: Photos
+    ) -> None:
+        self._rng, self._layout, self._positions, self._times = rng, layout, positions, times
+        self._faces: list[tuple[Any, Any, Pixels]] = []
+        self._taken: list[Any] = []
+        self.parked: list[Array] = []
+        shapely.prepare(layout.surface)
+        self._vehicles([materials.bodywork(rng, photos) for _ in range(_VARIANTS)])
+        self._roadside([_opaque(materials.facade(rng, photos)) for _ in range(_VARIANTS)], photos)
 
-    def add_vehicle(centre: Array, along: Array, speed: float) -> None:
-        length, width, height = (4.5, 1.8, 1.5) if rng.random() < 0.85 else (rng.uniform(6, 11), 2.4, 3.0)
-        velocity = np.append(along * speed, 0)
-        body = _box(centre, along, length, width, 0.25, 0.65 * height)
-        tracks = shapely.polygons(body[:4, :2] + times[:, None, None] * velocity[:2])
-        if shapely.distance(tracks, shapely.points(positions)).min() > _CLEARANCE_M:
-            colour = np.clip(rng.uniform(20, 235) + rng.normal(0, 35 if rng.random() < 0.4 else 4, 3), 0, 255)
-            boxes.append((_box(centre, along, length * 0.9, width * 0.95, 0, 0.25), velocity, np.full(3, 18.0)))
-            boxes.append((body, velocity, colour))
-            boxes.append(
-                (_box(centre, along, length * 0.6, width * 0.9, 0.65 * height, height), velocity, colour / 3 + 20)
-            )
+    def faces(self) -> Faces:
+        corners, velocity = (np.array([face[field] for face in self._faces]) for field in (0, 1))
+        return Faces(corners.reshape(-1, 4, 3), velocity.reshape(-1, 3), [face[2] for face in self._faces])
 
-    def add_fixture(corners: Array, colour: Array) -> None:
-        if not keep_clear.intersects(shapely.Polygon(corners[:4, :2])):
-            boxes.append((corners, np.zeros(3), colour))
+    def _spots(self, lines: list[Array], metres_apart: float, left: tuple[float, float]) -> list[tuple[Array, Array]]:
+        points, steps = stations(lines, 1)
+        chosen = self._rng.random(len(points)) < 1 / metres_apart
+        along = unit(steps[chosen])
+        centres = points[chosen] + self._rng.uniform(*left, (len(along), 1)) * left_of(along)
+        near = np.linalg.norm(centres[:, None] - self._positions, axis=2).min(axis=1, initial=np.inf) < SIGHT_M
+        return list(zip(centres[near], along[near], strict=True))
 
-    traffic, built_up = rng.uniform(45, 200), rng.uniform(15, 60)
-    for road in layout.roads:
-        for lane in range(road.lanes):
-            for centre, along in spots(road, road.across(lane + 0.5), traffic):
-                add_vehicle(centre, along, rng.uniform(-5, 5) * min(1, 5 / max(times[-1], 1)))
-        for side in (-1, 1):
-            if road.shoulder > 1:
-                for centre, along in spots(road, road.beside(side * (road.half_width - 1)), traffic / 2):
-                    add_vehicle(centre, along, 0)
-            for centre, along in spots(road, road.beside(side * (road.half_width + rng.uniform(9, 18))), built_up):
-                length, depth = rng.uniform((8, 6), (25, 12))
-                add_fixture(
-                    _box(centre, along, length, depth, 0, rng.uniform(3, 15)),
-                    rng.uniform(60, 190) + rng.normal(0, 14, 3),
-                )
-            for centre, along in spots(road, road.beside(side * (road.half_width + rng.uniform(2, 6))), 25):
-                if rng.random() < 0.7:  # a trunk or a pole
-                    add_fixture(_box(centre, along, 0.3, 0.3, 0, rng.uniform(3, 8)), rng.uniform(30, 130) + np.zeros(3))
-                else:  # a hedge or a wall
-                    colour = rng.uniform((30, 60, 40), (110, 130, 120))
-                    add_fixture(_box(centre, along, rng.uniform(3, 12), 0.6, 0, rng.uniform(0.6, 1.8)), colour)
-    corners, velocity, colours = (np.array([box[field] for box in boxes]) for field in range(3))
-    return Boxes(corners.reshape(-1, 8, 3), velocity.reshape(-1, 3), colours.reshape(-1, 3))
+    def _wall(self, ends: Array, heights: tuple[float, float], texture: Pixels, velocity: Any = (0, 0)) -> None:
+        (left, right), (bottom, top) = ends.tolist(), heights
+        corners = [(*left, top), (*right, top), (*right, bottom), (*left, bottom)]
+        self._faces.append((corners, (*velocity, 0), texture))
+
+    def _box(
+        self, outline: Array, heights: tuple[float, float], textures: list[Pixels], velocity: Any = (0, 0)
+    ) -> None:
+        for side in range(4):
+            self._wall(outline[[side, (side + 1) % 4]], heights, textures[side % len(textures)], velocity)
+
+    def _cutout(self, centre: Array, width: float, height: float, texture: Pixels) -> None:
+        """Two crossed sheets, so that it shows from every side."""
+        for half in np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * width / 2:
+            self._wall(np.array([centre - half, centre + half]), (0, height), texture)
+
+    def _vehicles(self, looks: list[tuple[Pixels, Pixels, Pixels]]) -> None:
+        rng, layout = self._rng, self._layout
+        kerbside = self._spots(layout.boundaries, rng.choice([8, 50, 200, 500, 500]), (1.0, 1.3))
+        off_road = self._spots(layout.boundaries, rng.choice([40, 300, 500]), (-12, -3))
+        driving = self._spots(layout.dividers, rng.uniform(50, 400), (1.6, 1.9))
+        for index, (centre, along) in enumerate(driving + kerbside + off_road):
+            speed = rng.uniform(-6, 6) * min(1, 5 / max(self._times[-1], 1)) if index < len(driving) else 0
+            size = (4.5, 1.8, rng.uniform(1.4, 1.8)) if rng.random() < 0.9 else (rng.uniform(6, 11), 2.4, 3)
+            outline, velocity = rectangle(centre, along, *size[:2]), along * speed
+            tracks = shapely.polygons(outline + self._times[:, None, None] * velocity)
+            if shapely.distance(tracks, shapely.points(self._positions)).min() < _CLEARANCE_M or (
+                shapely.intersects(tracks[0], self._taken).any()
+            ):
+                continue
+            self._taken.append(tracks[0])
+            side, end, windows = map(_opaque, looks[rng.integers(len(looks))])
+            waist, cabin = 0.64 * size[2], rectangle(centre, along, 0.65 * size[0], 0.9 * size[1])
+            self._box(outline, (0, waist), [side, end], velocity)
+            self._faces.append((np.column_stack([outline[::-1], np.full(4, waist)]), (*velocity, 0), side[:4]))
+            self._box(cabin, (waist, size[2]), [windows], velocity)
+            if not speed:
+                self.parked.append(rectangle(centre + rng.normal(0, 0.15, 2), along, size[0] + 0.3, size[1] + 0.3))
+
+    def _roadside(self, facades: list[Pixels], photos: Photos) -> None:
+        rng, kerbs, road = self._rng, self._layout.boundaries, self._layout.surface
+        leaves = [materials.foliage(rng, (48, 48)) for _ in range(2)]
+        leaves += [photos.clutter(rng, (48, 48)) for _ in range(2 * bool(photos.whole))]
+        plants = [_ragged(rng, texture) for texture in leaves]
+        posts = [_opaque(materials.mottled(rng, materials.tint(rng, grey, 0.05), 0.15, (4, 16))) for grey in (45, 140)]
+
+        def any_of(textures: list[Pixels]) -> Pixels:
+            return textures[rng.integers(len(textures))]
+
+        for apart, left, least, most in [
+            (rng.uniform(20, 150), (-16, -7), (8, 6, 3), (30, 12, 12)),  # buildings
+            (rng.uniform(40, 250), (-7, -1.5), (3, 0.2, 0.5), (18, 0.8, 2.2)),  # walls and fences
+        ]:
+            for centre, along in self._spots(kerbs, apart, left):
+                length, depth, height = rng.uniform(least, most)
+                outline = rectangle(centre, along, length, depth)
+                if not road.intersects(shapely.Polygon(outline)):
+                    self._box(outline, (0, height), [any_of(facades)])
+        for apart, left, smallest, largest, textures in [
+            (rng.uniform(15, 90), (-10, -1.5), (1, 0.6), (4, 4), plants),
+            (rng.uniform(18, 60), (-3, -0.4), (0.1, 1), (0.45, 8), posts),
+            (rng.uniform(40, 200), (-4, 0), (0.4, 0.8), (0.7, 1.9), plants + posts),  # people, bins and cones
+        ]:
+            for centre, _ in self._spots(kerbs, apart, left):
+                if not shapely.contains_xy(road, *centre):
+                    width, height = rng.uniform(smallest, largest)
+                    self._cutout(centre, width, height, any_of(textures))
 
 
-def _box(centre: Array, along: Array, length: float, width: float, bottom: float, top: float) -> Array:
-    half_sizes = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) * (length / 2, width / 2)
-    footprint = centre + half_sizes @ np.array([along, along[::-1] * (-1, 1)])
-    return np.column_stack([np.tile(footprint, (2, 1)), np.repeat([bottom, top], 4)])
+def _opaque(texture: Pixels) -> Any:
+    return cv2.cvtColor(texture, cv2.COLOR_BGR2BGRA)
+
+
+def _ragged(rng: np.random.Generator, texture: Pixels) -> Any:
+    y, x = np.mgrid[-1:0.7:48j, -1:1:48j]
+    return np.dstack([texture, 255 * (np.hypot(x, y) + 0.15 * materials.noise(rng, (48, 48), 4) < 0.85).view(np.uint8)])

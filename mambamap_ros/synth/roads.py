@@ -11,6 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from mambamap_ros.geometry.polylines import arc_lengths, resample
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.sources.truth.rules import parts, points_of
+from mambamap_ros.synth.layout import Layout, beside
 
 _RUN_UP_M = 70
 """Road before the route starts and after it ends, so that no end of the world is in range."""
@@ -30,10 +31,7 @@ class Road:
         return (self.lanes * self.lane_width + self.median) / 2 + self.shoulder
 
     def beside(self, left: float) -> Array:
-        """The centre line, moved sideways."""
-        tangents = np.gradient(self.centre, axis=0)
-        tangents /= np.linalg.norm(tangents, axis=1, keepdims=True)
-        return self.centre + left * tangents[:, ::-1] * (-1, 1)
+        return beside(self.centre, left)
 
     def across(self, lanes_from_right: float) -> Array:
         """A lane's edge for a whole number, its middle for a half."""
@@ -45,20 +43,6 @@ class Road:
 
     def surface(self, margin: float = 0.0) -> BaseGeometry:
         return shapely.LineString(self.centre).simplify(0.02).buffer(self.half_width + margin, cap_style="flat")
-
-
-@dataclass(frozen=True)
-class Layout:
-    roads: list[Road]
-    surface: BaseGeometry
-    dividers: list[Array]
-    crossings: list[Array]
-    """Four corners and the first again. The first side runs across the road."""
-    route: Array
-
-    @property
-    def boundaries(self) -> list[Array]:
-        return points_of(shapely.get_rings(shapely.get_parts(self.surface)))
 
 
 def generate_layout(rng: np.random.Generator, route_length: float) -> Layout:
@@ -107,7 +91,6 @@ def generate_layout(rng: np.random.Generator, route_length: float) -> Layout:
     roads = [main, *(arm for _, arm in sides)]
     unpainted = shapely.union_all([*shapely.make_valid(junctions), *(crossing.buffer(0.6) for crossing in crossings)])
     return Layout(
-        roads,
         surface,
         [line for road in roads for line in _dividers(rng, road, roads, unpainted)],
         [shapely.get_coordinates(crossing) for crossing in crossings],

@@ -31,6 +31,9 @@ class ArgoverseMap:
         ]
         self._roads = [shapely.Polygon(_xyz(area["area_boundary"])) for area in content["drivable_areas"].values()]
 
+    def road_areas(self) -> Any:
+        return shapely.force_2d(self._roads)
+
     def lines(self, ego_pose: Array, map_range: MapRange) -> Lines:
         """Points go through the whole 3-D pose, and lose their height only at the end."""
         box, vehicle_from_world = range_box(map_range), invert(ego_pose)

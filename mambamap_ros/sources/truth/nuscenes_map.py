@@ -36,6 +36,9 @@ class NuScenesMap:
         self._crossings = _index([area(record) for record in content["ped_crossing"]])
         self._roads = _index([area(record) for record in content["road_segment"] + content["lane"]])
 
+    def road_areas(self) -> Any:
+        return self._roads.geometries
+
     def lines(self, ego_pose: Array, map_range: MapRange) -> Lines:
         """The map is flat, so only the pose's x, y and yaw count."""
         world_from_vehicle = planar_pose(ego_pose[0, 3], ego_pose[1, 3], yaw_of(ego_pose))
