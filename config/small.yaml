@@ -1,4 +1,4 @@
-# MambaMap sized for 10 Hz on two cores. This recipe made models/small.safetensors; see models/README.md.
+# MambaMap sized for 10 Hz on two cores, with a schedule for a small budget.
 model:
   images:
     size: [112, 400]
@@ -6,9 +6,9 @@ model:
     channel_order: rgb
     mean: [123.675, 116.28, 103.53]
     std: [58.395, 57.12, 57.375]
-  backbone: {name: mobilenetv4_conv_small.e2400_r224_in1k, strides: [8, 16], bfloat16: true}
+  backbone: {name: mobilenetv4_conv_small.e2400_r224_in1k, strides: [8, 16], standardise: true}
   bev: {grid: [25, 50], channels: 64, heads: 4, pillar_heights: [0.0], samples_per_height: 2}
-  decoder: {width: 128, queries: 40, layers: 4, heads: 8}
+  decoder: {width: 128, queries: 40, layers: 4, heads: 8, refinements: 1, uncertainty: true}
   fusion: {standstill_m: 0.5, states: 32, beta: 2}
   close_rings: true
   dropout: 0
@@ -18,23 +18,23 @@ validation: {root: out/drives/validation}
 out: runs/small
 sampling_spread: 0.15
 freeze_backbone_norm: false
-augmentation: {grid_mask: 0, mirror: true}
-# For two cores with AVX-512 BF16. Elsewhere, set precision to auto.
-precision: bfloat16
+augmentation: {grid_mask: 0, mirror: true, other_cameras: 0.2, lost_camera: 0.15, pose_noise: [0.25, 0.6]}
 workers: 0
 phases:
   - trains: bev
-    epochs: 1.25
+    epochs: 1.3
     batch_size: 2
-    single_frame_share: 0.35
+    single_frame_share: 0.3
     dense_weight: 100
-    learning_rate: 2.0e-3
+    road_weight: 10
+    learning_rate: 1.5e-3
     backbone_learning_rate: 1.0e-3
     warmup_steps: 100
-    frozen: ["*.conv_stem.*", "*.dw_*.conv.*"]  # Their gradients are slow on a CPU.
+    frozen: ["*.conv_stem.*", "*.model.bn1.*", "*.blocks.0.*", "*.dw_*.conv.*"]  # Their gradients are slow on a CPU.
   - trains: decoder
-    epochs: 7
-    batch_size: 16
+    mirror: false
+    epochs: 5.5
+    batch_size: 12
     single_frame_share: 0.7
-    learning_rate: 1.5e-3
-    warmup_steps: 200
+    learning_rate: 1.0e-3
+    warmup_steps: 100

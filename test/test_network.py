@@ -20,7 +20,7 @@ STREAMING = ("model.fusion.bev=recurrent", "model.fusion.instance=propagate")
 
 def batch_of(rendered, config, *frames):
     batches = ImageBatches(open_dataset(rendered), config.model, config.augmentation, dense=False)
-    return batches[[Pick(scene, frame, False, False, 0) for scene, frame in frames]]
+    return batches[[Pick(scene, frame, False, False, 0, 0) for scene, frame in frames]]
 
 
 def test_paper_runs_forward_and_backward_at_full_size(rendered):
@@ -84,12 +84,18 @@ class Halves(torch.nn.Module):
         network = self.network
         if network.instance_fusion is None:
             return network(images, sight, memory).state.points
-        queries, predictions = network.decoder(network.encode(images, sight, memory))
+        bev = network.encode(images, sight, memory)
+        queries, predictions = network.decoder(bev)
         costs = network.instance_fusion.costs(queries, predictions[-1].points, memory)
-        return costs, network.decoder.heads(network.instance_fusion(queries, memory, order)).points
+        queries = network.instance_fusion(queries, memory, order)
+        refined = network.refinements[0](bev, queries, network.decoder.heads(queries))
+        return costs, refined.points, network.uncertainty(queries, refined)
 
 
-@pytest.mark.parametrize("changes", [(), STREAMING], ids=["mambamap", "streammapnet"])
+EXTRAS = ("model.backbone.standardise=true", "model.decoder.refinements=1", "model.decoder.uncertainty=true")
+
+
+@pytest.mark.parametrize("changes", [EXTRAS, STREAMING], ids=["mambamap", "streammapnet"])
 def test_all_but_the_matching_is_one_static_graph_that_stays_on_its_device(rendered, changes):
     network, batch = tiny_network(*changes), batch_of(rendered, tiny_config(), (0, 0))
     inputs = (batch.inputs, batch.sight, network.recall([MemoryBank(network.config)]), torch.arange(9).expand(1, 2, 9))

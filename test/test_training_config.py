@@ -9,7 +9,7 @@ from mambamap_ros.training.first_weights import first_network
 
 
 def test_every_preset_opens_and_paper_has_the_papers_values():
-    assert sorted(presets()) == ["paper", "paper-100x50", "paper-av2", "small", "streammapnet"]
+    assert sorted(presets()) == ["paper", "paper-100x50", "paper-av2", "small", "small-real", "streammapnet"]
     configs = {name: read_config(name) for name in presets()}
     assert configs["paper"].model == ModelConfig()
     assert configs["paper-100x50"].model == ModelConfig(map_range=(100, 50))

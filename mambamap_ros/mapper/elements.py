@@ -18,13 +18,16 @@ def detections(output: Output, config: ModelConfig) -> list[MapElement]:
     """One for each query of the first sample, best first. The id is the query's index."""
     lines = to_metres(output.state.points[0].cpu().double().numpy(), config.map_range)
     logits = output.state.logits[0].cpu().double().numpy()
-    if not (np.isfinite(lines).all() and np.isfinite(logits).all()):
+    # A Laplace distribution's standard deviation is √2 times its scale.
+    sigmas = lines[:, :0] if output.scales is None else np.sqrt(2) * output.scales[0].cpu().double().numpy()
+    if not all(np.isfinite(values).all() for values in (lines, logits, sigmas)):
         raise InputError("the network's output is not finite")
     scores, classes = expit(logits.max(axis=1)), logits.argmax(axis=1)
     elements = []
     for query in np.argsort(-scores, kind="stable").tolist():
         label = Label(config.classes[classes[query]])
-        elements.append(MapElement(query, label, float(scores[query]), _closed(label, lines[query], config)))
+        points = _closed(label, lines[query], config)
+        elements.append(MapElement(query, label, float(scores[query]), points, sigmas[query]))
     return elements
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from mambamap_ros.settings import Settings
 
@@ -30,6 +30,8 @@ class BackboneConfig(Settings):
     strides: tuple[Literal[4, 8, 16, 32], ...] = Field(default=(8, 16, 32), min_length=1)
     bfloat16: bool = False
     """It was trained in bfloat16, so it and the FPN also run in that on a CPU that has it."""
+    standardise: bool = False
+    """Bring each image to the same brightness and contrast first. Not in the paper."""
 
 
 class BevConfig(Settings):
@@ -47,6 +49,10 @@ class DecoderConfig(Settings):
     points: int = Field(default=20, ge=3)
     layers: PositiveInt = 6
     heads: PositiveInt = 8
+    refinements: NonNegativeInt = 0
+    """Steps that then move each point by the BEV around it. Not in the paper."""
+    uncertainty: bool = False
+    """Predict a Laplace scale for each coordinate. Not in the paper."""
 
 
 class FusionConfig(Settings):

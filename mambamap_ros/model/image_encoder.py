@@ -13,6 +13,7 @@ from mambamap_ros.model.resnet import DeformableResNet
 
 # In these modules, a norm that is declared right after a convolution is all that reads its output.
 _FOLDABLE = {"Sequential", "Bottleneck", "DeformableResNet", "ConvNormAct", "ConvBnAct", "MobileNetV3"}
+_LEAST_SPREAD = 0.1  # A blank image stays blank.
 
 
 def build_backbone(config: BackboneConfig, pretrained: bool = False) -> tuple[nn.Module, list[int]]:
@@ -48,7 +49,7 @@ def _conv_norm(inputs: int, outputs: int, size: int) -> nn.Module:
 class ImageEncoder(nn.Module):
     def __init__(self, config: BackboneConfig, channels: int) -> None:
         super().__init__()
-        self._may_round = config.bfloat16
+        self._may_round, self._standardises = config.bfloat16, config.standardise
         self.backbone, widths = build_backbone(config)
         self.lateral = nn.ModuleList(_conv_norm(width, channels, 1) for width in widths)
         self.smooth = nn.ModuleList(_conv_norm(channels, channels, 3) for _ in widths)
@@ -66,6 +67,9 @@ class ImageEncoder(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """[n, 3, height, width] -> [n, C, h, w] for each stride, finest first."""
+        if self._standardises:
+            spread, mean = torch.std_mean(images[:, :, ::4, ::4], dim=(1, 2, 3), keepdim=True)
+            images = (images - mean) / (spread + _LEAST_SPREAD)
         features = self.backbone(images.to(next(self.lateral.parameters()).dtype))
         levels = [lateral(level) for lateral, level in zip(self.lateral, features, strict=True)]
         for finer in reversed(range(len(levels) - 1)):

@@ -13,8 +13,10 @@ from mambamap_ros.model.decoder import Decoder, Prediction
 from mambamap_ros.model.image_encoder import ImageEncoder
 from mambamap_ros.model.instance_fusion import InstanceFusion, match
 from mambamap_ros.model.memory import Memory, MemoryBank, State, recall
+from mambamap_ros.model.refinement import Refinement
 from mambamap_ros.model.sightlines import Sightlines
 from mambamap_ros.model.streaming import Carried, QueryPropagation, RecurrentBevFusion
+from mambamap_ros.model.uncertainty import Uncertainty
 
 _BEV_FUSIONS = {"mamba": BevFusion, "recurrent": RecurrentBevFusion}
 
@@ -23,8 +25,10 @@ class Output(NamedTuple):
     state: State
     """The answer, which is also what the memory keeps."""
     predictions: list[Prediction]
-    """All that training supervises: each decoder layer's, then the fused queries'."""
+    """All that training supervises: each decoder layer's, then the fused queries', then each refinement's."""
     carried: Carried | None
+    scales: Tensor | None
+    """[B, Q, P, 2]: the answer's Laplace scales in metres, where the model has them."""
 
 
 class Network(nn.Module):
@@ -39,6 +43,8 @@ class Network(nn.Module):
         self.decoder = Decoder(config)
         self.propagation = QueryPropagation(config) if fusion.instance == "propagate" else None
         self.instance_fusion = InstanceFusion(config) if fusion.instance == "mamba" else None
+        self.refinements = nn.ModuleList(Refinement(config) for _ in range(config.decoder.refinements))
+        self.uncertainty = Uncertainty(config.decoder, len(config.classes)) if config.decoder.uncertainty else None
 
     def forward(self, images: Tensor, sight: Sightlines, memory: Memory) -> Output:
         """`images` is [B, N, 3, height, width], normalised."""
@@ -46,7 +52,10 @@ class Network(nn.Module):
 
     def encode(self, images: Tensor, sight: Sightlines, memory: Memory) -> Tensor:
         """The refined BEV, [B, C, H, W]."""
-        bev: Tensor = self.bev_encoder(self.image_encoder(images.flatten(0, 1)), sight)
+        return self.lift(self.image_encoder(images.flatten(0, 1)), sight, memory)
+
+    def lift(self, levels: list[Tensor], sight: Sightlines, memory: Memory) -> Tensor:
+        bev: Tensor = self.bev_encoder(levels, sight)
         return bev if self.bev_fusion is None else self.bev_fusion(bev, memory)
 
     def decode(self, bev: Tensor, memory: Memory) -> Output:
@@ -56,7 +65,10 @@ class Network(nn.Module):
             order = match(self.instance_fusion.costs(queries, predictions[-1].points, memory))
             queries = self.instance_fusion(queries, memory, order)
             predictions.append(self.decoder.heads(queries))
-        return Output(State(bev, queries, *predictions[-1]), predictions, carried)
+        for refinement in self.refinements:
+            predictions.append(refinement(bev, queries, predictions[-1]))
+        scales = None if self.uncertainty is None else self.uncertainty(queries, predictions[-1])
+        return Output(State(bev, queries, *predictions[-1]), predictions, carried, scales)
 
     @property
     def device(self) -> torch.device:

@@ -8,7 +8,8 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from mambamap_ros.geometry.poses import Array
+from mambamap_ros.geometry.poses import Array, planar_pose
+from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.mapper.local_map import MapElement
 from mambamap_ros.mapper.preprocess import Views, padded_size
 from mambamap_ros.model.config import ModelConfig
@@ -26,6 +27,15 @@ def mirror_pose(pose: Array) -> Array:
     return _MIRROR @ pose @ _MIRROR
 
 
+def lose_camera(frame: Frame, rng: np.random.Generator) -> Frame:
+    lost = rng.integers(len(frame.images))
+    return replace(frame, images=[image for i, image in enumerate(frame.images) if i != lost] or frame.images)
+
+
+def shake_pose(pose: Array, metres: float, degrees: float, rng: np.random.Generator) -> Array:
+    return pose @ planar_pose(*rng.normal(0, (metres, metres, np.radians(degrees))))
+
+
 def mirror_truth(truth: list[MapElement]) -> list[MapElement]:
     return [replace(element, points=element.points * (1, -1)) for element in truth]
 
@@ -40,6 +50,27 @@ def jitter_colours(pixels: Tensor, rng: np.random.Generator) -> Tensor:
         matrix = contrast * turn @ (saturation * np.eye(3) + (1 - saturation) / 3)
         jittered.append(cv2.transform(image, np.column_stack([matrix, np.full(3, contrast * brightness)])))
     return torch.from_numpy(np.stack(jittered))
+
+
+def harden_contrast(pixels: Tensor, rng: np.random.Generator) -> Tensor:
+    """Deep shadows and burnt-out highlights, as from a camera with little dynamic range."""
+    hardened = []
+    for image in pixels.numpy():
+        curve = rng.uniform(70, 190) * (np.arange(256) / (image[::8, ::8].mean() + 1)) ** rng.uniform(1, 2.2)
+        hardened.append(cv2.convertScaleAbs(cv2.LUT(cv2.convertScaleAbs(image), curve)))
+    return torch.from_numpy(np.stack(hardened))
+
+
+def show_body(pixels: Tensor, rng: np.random.Generator) -> Tensor:
+    """A bonnet or a roof along the lower edge of about half of the images, which mirrors what is above it."""
+    images = pixels.numpy().copy()
+    height, width = images.shape[1:3]
+    across, colour = np.linspace(-1, 1, width), rng.uniform(0, 0.8) * rng.uniform(0.5, 1, 3)
+    for index in np.flatnonzero(rng.random(len(images)) < 0.5):
+        middle, slope, bend = rng.uniform((0.7, -0.25, 0), (0.97, 0.25, 0.2))
+        body = np.arange(height)[:, None] > height * (middle + slope * across + bend * across**2)
+        images[index][body] = images[index, ::-1][body] * colour
+    return torch.from_numpy(images)
 
 
 def mask_grid(images: Tensor, rng: np.random.Generator) -> Tensor:

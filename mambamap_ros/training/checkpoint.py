@@ -44,7 +44,8 @@ def read_checkpoint(path: Path, config: TrainConfig, frames: list[int]) -> Check
         raise InputError(f"{path} is not a checkpoint of format {FORMAT_VERSION}; upgrade, or choose another `out`")
 
     def binding(run: TrainConfig) -> dict[str, Any]:
-        values = run.model_dump(mode="json", exclude={"data": {"root"}, **dict.fromkeys(_FREE_TO_CHANGE, True)})
+        roots: dict[str, Any] = {"data": {"root"}, "more_data": {"__all__": {"root"}}}
+        values = run.model_dump(mode="json", exclude=roots | dict.fromkeys(_FREE_TO_CHANGE, True))
         return _flatten(values | {"phases": dict(enumerate(values["phases"][: checkpoint["phase"] + 1]))})
 
     before, now = binding(TrainConfig.checked(checkpoint["config"], path)), binding(config)

@@ -16,6 +16,8 @@ class Data(Settings):
     scenes: tuple[str, ...] = ()
     first_frames: PositiveInt | None = None
     """Only so many of each scene, for a quick trial."""
+    moved_copies: NonNegativeInt = 0
+    """Use each scene this many more times, from a vehicle frame that is turned and shifted at random."""
 
 
 class Augmentation(Settings):
@@ -24,6 +26,12 @@ class Augmentation(Settings):
     """The chance that a frame has a grid of squares blanked out."""
     mirror: bool = False
     """Swap left and right in half of the clips: images, cameras, poses and map together."""
+    other_cameras: float = Field(default=0, ge=0, le=1)
+    """The share of frames that get another camera's hard contrast, and as many that show the vehicle's own body."""
+    lost_camera: float = Field(default=0, ge=0, le=1)
+    """The share of clips that lack one camera."""
+    pose_noise: tuple[NonNegativeFloat, NonNegativeFloat] = (0, 0)
+    """In metres and degrees: the deviation of the poses that warp the memory, in the noisiest clips."""
 
 
 class Phase(Settings):
@@ -46,19 +54,25 @@ class Phase(Settings):
     warmup_steps: NonNegativeInt = 500
     dense_weight: NonNegativeFloat = 0
     """Of a loss on every BEV cell, which is not in the paper."""
+    road_weight: NonNegativeFloat = 0
+    """Of a loss on the map projected into the images, and on the road's area. Not in the paper either."""
+    mirror: bool = True
+    """False leaves out `augmentation.mirror`, which halves the BEVs that a `decoder` phase stores."""
 
     @model_validator(mode="after")
     def _has_a_loss(self) -> "Phase":
         if self.trains == "bev" and not self.dense_weight:
             raise ValueError("a phase that trains `bev` needs a dense_weight above 0")
-        if self.trains == "decoder" and self.dense_weight:
-            raise ValueError("a phase that trains `decoder` changes no BEV, so it takes no dense_weight")
+        if self.trains == "decoder" and (self.dense_weight or self.road_weight):
+            raise ValueError("a phase that trains `decoder` changes no BEV, so it takes no dense_weight or road_weight")
         return self
 
 
 class TrainConfig(Settings):
     model: ModelConfig = ModelConfig()
     data: Data
+    more_data: tuple[Data, ...] = ()
+    """Other datasets, whose frames are mixed in."""
     validation: Data | None = None
     out: Path
     start_from: Path | None = None

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mambamap_ros.geometry.polylines import arc_lengths, resample
+from mambamap_ros.geometry.polylines import dotted
 from mambamap_ros.mapper.local_map import Label, MapElement
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.grid import cell_centres
@@ -28,7 +28,7 @@ def dense_targets(truth: Sequence[MapElement], config: ModelConfig) -> Tensor:
     for index, label in enumerate(Label):
         lines = [element.points for element in truth if element.label == label]
         if lines:
-            points = np.concatenate([resample(line, 2 + int(arc_lengths(line)[-1] / _SPACING_M)) for line in lines])
+            points = np.concatenate([dotted(line, _SPACING_M) for line in lines])
             distance, nearest = KDTree(points).query(cells, distance_upper_bound=_REACH_M)
             found = np.isfinite(distance)
             offsets[found, index] = points[nearest[found]] - cells[found]

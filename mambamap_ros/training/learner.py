@@ -13,7 +13,8 @@ from mambamap_ros.model.network import Network, Output
 from mambamap_ros.model.streaming import take
 from mambamap_ros.training.config import Phase, TrainConfig
 from mambamap_ros.training.dense import DenseLoss
-from mambamap_ros.training.loss import MapLoss, line_distance
+from mambamap_ros.training.image_labels import RoadLoss
+from mambamap_ros.training.loss import MapLoss, laplace_loss, line_distance
 from mambamap_ros.training.samples import Batch
 from mambamap_ros.training.streams import Stream, advance
 
@@ -30,11 +31,17 @@ class Step(NamedTuple):
     memory_frames: int
 
 
+class _Encoded(NamedTuple):
+    bev: Tensor
+    levels: list[Tensor]
+
+
 class Learner(nn.Module):
     def __init__(self, network: Network, config: TrainConfig, precision: torch.dtype) -> None:
         super().__init__()
         self.network, self.precision = network, precision
         self.dense_loss = DenseLoss(network.config.bev.channels)
+        self.road_loss = RoadLoss(network.config.bev.channels) if any(p.road_weight for p in config.phases) else None
         self.map_loss = MapLoss(config.class_weight, config.points_weight)
         self._freeze_backbone_norm = config.freeze_backbone_norm
 
@@ -45,6 +52,8 @@ class Learner(nn.Module):
         for module in (network.image_encoder, network.bev_encoder, network.bev_fusion or nn.Identity()):
             module.train(phase.trains != "decoder").requires_grad_(phase.trains != "decoder")
         self.dense_loss.requires_grad_(phase.trains != "decoder" and phase.dense_weight > 0)
+        if self.road_loss is not None:
+            self.road_loss.requires_grad_(phase.road_weight > 0)
         if not phase.backbone_learning_rate:
             network.image_encoder.backbone.requires_grad_(False)
         parameters = dict(network.named_parameters())
@@ -61,43 +70,55 @@ class Learner(nn.Module):
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.network.device.type, self.precision, enabled=self.precision != torch.float32)
 
-    def encode(self, batch: Batch, streams: Sequence[Stream], memory_frames: int | None = None) -> Tensor:
+    def encode(self, batch: Batch, streams: Sequence[Stream], memory_frames: int | None = None) -> _Encoded:
         """The BEV side by itself, with a memory of BEVs alone."""
-        assert batch.sight is not None
         empty, banks = self.network.empty_state(), advance(streams, batch.moments)
-        with self.autocast():
-            bev = self.network.encode(batch.inputs, batch.sight, self._recall(streams, empty, memory_frames))
-        for bank, refined in zip(banks, bev, strict=True):
+        encoded = self._encode(batch, self._recall(streams, empty, memory_frames))
+        for bank, refined in zip(banks, encoded.bev, strict=True):
             bank.admit(empty._replace(bev=refined))
-        return bev
+        return encoded
+
+    def _encode(self, batch: Batch, memory: Memory) -> _Encoded:
+        if batch.sight is None:
+            return _Encoded(batch.inputs, [])
+        with self.autocast():
+            levels = self.network.image_encoder(batch.inputs.flatten(0, 1))
+            return _Encoded(self.network.lift(levels, batch.sight, memory), levels)
 
     def forward(self, batch: Batch, streams: Sequence[Stream], step: Step) -> dict[str, Tensor]:
         losses: dict[str, Tensor]
         if step.phase.trains == "bev":
-            bev, losses = self.encode(batch, streams, step.memory_frames), {}
+            (bev, levels), losses = self.encode(batch, streams, step.memory_frames), {}
         else:
-            bev, losses = self._map_losses(batch, streams, step)
+            (bev, levels), losses = self._map_losses(batch, streams, step)
         if batch.dense is not None:
             losses["dense"] = step.phase.dense_weight * self.dense_loss(bev, batch.dense) / step.parts
+        if batch.road:
+            assert self.road_loss is not None
+            losses["road"] = step.phase.road_weight * self.road_loss(levels[0], bev, *batch.road) / step.parts
         return losses
 
     def _recall(self, streams: Sequence[Stream], empty: State, memory_frames: int | None) -> Memory:
         return recall([stream.bank for stream in streams], empty, self.network.config.fusion.memory_size, memory_frames)
 
-    def _map_losses(self, batch: Batch, streams: Sequence[Stream], step: Step) -> tuple[Tensor, dict[str, Tensor]]:
+    def _map_losses(self, batch: Batch, streams: Sequence[Stream], step: Step) -> tuple[_Encoded, dict[str, Tensor]]:
         advance(streams, batch.moments)
         empty = self.network.empty_state()
         if batch.sight is None:  # Stored BEVs are fused already, so the memory needs none.
             empty = empty._replace(bev=empty.bev[:0])
         memory = self._recall(streams, empty, step.memory_frames)
+        encoded = self._encode(batch, memory)
         with self.autocast():
-            bev = batch.inputs if batch.sight is None else self.network.encode(batch.inputs, batch.sight, memory)
-            output = self.network.decode(bev, memory)
+            output = self.network.decode(encoded.bev, memory)
 
         points, logits = (torch.stack(field) for field in zip(*output.predictions, strict=True))
         assignment = self.map_loss.assign(points, logits, batch.targets)
         class_loss, point_loss = self.map_loss.sums(points, logits, assignment)
         losses = {"class": class_loss.sum() / step.matched_lines, "points": point_loss.sum() / step.matched_lines}
+        if output.scales is not None:
+            errors = (points[-1].detach() - assignment.points[-1]) * points.new_tensor(self.network.config.map_range)
+            matched = assignment.line[-1] >= 0
+            losses["uncertainty"] = (laplace_loss(errors, output.scales) * matched).sum() / step.matched_lines
         if output.carried is not None:
             losses["carry"] = self._carry_loss(output, memory, streams) / step.parts
 
@@ -105,7 +126,7 @@ class Learner(nn.Module):
             state = output.state.of_sample(index)
             if stream.bank.admit(state._replace(bev=empty.bev) if batch.sight is None else state):
                 stream.remember_targets(assignment.line[-1, index] >= 0, assignment.points[-1, index])
-        return bev, losses
+        return encoded, losses
 
     def _carry_loss(self, output: Output, memory: Memory, streams: Sequence[Stream]) -> Tensor:
         """StreamMapNet's transformation loss: a propagated query should predict its old line, moved by the pose."""

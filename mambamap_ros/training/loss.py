@@ -21,6 +21,11 @@ def line_distance(a: Tensor, b: Tensor) -> Tensor:
     return F.smooth_l1_loss(a, b, reduction="none", beta=_SMOOTH_L1_BETA).sum(-1) / (a.shape[-1] / 2)
 
 
+def laplace_loss(errors: Tensor, scales: Tensor) -> Tensor:
+    """[..., P, 2] twice, in metres -> [...]: the mean negative log-likelihood of a coordinate."""
+    return (errors.abs() / scales + (2 * scales).log()).mean((-2, -1))
+
+
 class Assignment(NamedTuple):
     """For the predictions [L, B, Q] of L layers."""
 

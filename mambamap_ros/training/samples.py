@@ -1,6 +1,7 @@
 """Turns picks into batches of tensors. Runs in the loader's workers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from mambamap_ros.sources.scene import Scene
 from mambamap_ros.training import augment
 from mambamap_ros.training.config import Augmentation
 from mambamap_ros.training.dense import dense_targets
+from mambamap_ros.training.image_labels import road_labels
 from mambamap_ros.training.sequences import Pick
 from mambamap_ros.training.targets import Targets, make_targets
 
@@ -36,7 +38,8 @@ class Batch(NamedTuple):
     sight: Sightlines | None
     moments: list[Moment]
     targets: list[Targets]
-    dense: Tensor | None
+    dense: Tensor | None = None
+    road: tuple[Tensor, ...] = ()
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
@@ -45,46 +48,60 @@ class Batch(NamedTuple):
             self.moments,
             [targets.to(device) for targets in self.targets],
             None if self.dense is None else self.dense.to(device, non_blocking=True),
+            tuple(labels.to(device, non_blocking=True) for labels in self.road),
         )
 
 
+@dataclass
 class ImageBatches(Dataset[Batch | InputError]):
-    def __init__(self, scenes: Sequence[Scene], model: ModelConfig, augmentation: Augmentation, dense: bool) -> None:
-        self.scenes, self.model, self.augmentation, self.dense = scenes, model, augmentation, dense
+    scenes: Sequence[Scene]
+    model: ModelConfig
+    augmentation: Augmentation
+    dense: bool = False
+    road: bool = False
 
     def __getitem__(self, picks: Sequence[Pick]) -> Batch | InputError:
         """An error is handed over, since raising it in a worker would bury its message in a traceback."""
         try:
-            images, sights, moments, targets, dense = zip(*map(self._sample, picks), strict=True)
+            images, sights, moments, targets, dense, road = zip(*map(self._sample, picks), strict=True)
         except InputError as error:
             return error
         # Rigs with fewer cameras get blank images, which no cell reads. Channels stay last in memory.
         inputs = pad_sequence([frame.movedim(1, -1) for frame in images], batch_first=True).movedim(-1, 2)
+        road = tuple(pad_sequence([*labels], batch_first=True) for labels in zip(*road, strict=True))
         return Batch(
-            inputs, join_sightlines(sights), [*moments], [*targets], torch.stack(dense) if self.dense else None
+            inputs, join_sightlines(sights), [*moments], [*targets], torch.stack(dense) if self.dense else None, road
         )
 
-    def _sample(self, pick: Pick) -> tuple[Tensor, Sightlines, Moment, Targets, Tensor | None]:
-        scene, model, rng = self.scenes[pick.scene], self.model, np.random.default_rng(pick.seed)
+    def _sample(self, pick: Pick) -> tuple[Tensor, Sightlines, Moment, Targets, Tensor | None, tuple[Tensor, ...]]:
+        scene, model, changes = self.scenes[pick.scene], self.model, self.augmentation
+        rng, clip_rng = np.random.default_rng(pick.seed), np.random.default_rng([pick.clip_seed, 1])
         frame, truth = scene.frame(pick.frame), scene.ground_truth(pick.frame, model.map_range)
+        if clip_rng.random() < changes.lost_camera:
+            frame = augment.lose_camera(frame, clip_rng)
         try:
             views, pose = fit_views(frame, model), frame.ego_pose
         except InputError as error:
             raise InputError(f"{scene.name}, frame {pick.frame}: {error}") from None
+        assert pose is not None
         if pick.mirrored:
             views, pose, truth = (
                 augment.mirror_views(views, model),
                 augment.mirror_pose(pose),
                 augment.mirror_truth(truth),
             )
-        pixels = augment.jitter_colours(views.pixels, rng) if self.augmentation.colour_jitter else views.pixels
+        pixels = augment.jitter_colours(views.pixels, rng) if changes.colour_jitter else views.pixels
+        for change in (augment.harden_contrast, augment.show_body) if changes.other_cameras else ():
+            pixels = change(pixels, rng) if rng.random() < changes.other_cameras else pixels
         images = normalise_pixels(pixels, model)
+        metres, degrees = clip_rng.random() * np.array(changes.pose_noise)
         return (
-            augment.mask_grid(images, rng) if rng.random() < self.augmentation.grid_mask else images,
+            augment.mask_grid(images, rng) if rng.random() < changes.grid_mask else images,
             find_sightlines(views.projections, views.headings, model),
-            Moment(pick.first, frame.stamp_ns, pose),
+            Moment(pick.first, frame.stamp_ns, augment.shake_pose(pose, metres, degrees, rng)),
             make_targets(truth, model.map_range, model.decoder.points),
             dense_targets(truth, model) if self.dense else None,
+            road_labels(truth, views, model) if self.road else (),
         )
 
 

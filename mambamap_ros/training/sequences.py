@@ -14,6 +14,7 @@ class Pick(NamedTuple):
     """The memory is cleared before this frame."""
     mirrored: bool
     seed: int
+    clip_seed: int
 
 
 def picks(
@@ -32,7 +33,8 @@ def picks(
             for index in rng.permutation(len(spans)):
                 scene, start, end = spans[index]
                 mirrored = mirror and bool(rng.integers(2))
-                yield [Pick(scene, i, i == start, mirrored, int(rng.integers(2**62))) for i in range(start, end)]
+                seeds = [int(rng.integers(2**62)) for _ in range(start, end)]
+                yield [Pick(scene, i, i == start, mirrored, own, seeds[0]) for i, own in enumerate(seeds, start)]
 
     frames, sequences = clips(single=True), clips(single=False)
     playing: list[list[Pick]] = [[] for _ in range(slots)]

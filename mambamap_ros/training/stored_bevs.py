@@ -44,9 +44,11 @@ class StoredBevs(Dataset[Batch]):
             streams = {clip: Stream(config) for clip in clips[start : start + _STREAMS]}
             for frame in range(max(len(images.scenes[scene]) for scene, _ in streams)):
                 playing = [clip for clip in streams if frame < len(images.scenes[clip[0]])]
-                picks = [Pick(s, frame, frame == 0, m, seed=2 * (self._starts[s] + frame) + m) for s, m in playing]
+                picks = [
+                    Pick(s, frame, frame == 0, m, 2 * (self._starts[s] + frame) + m, 2 * s + m) for s, m in playing
+                ]
                 batch = checked(images[picks])
-                bevs = learner.encode(batch.to(learner.network.device), [streams[clip] for clip in playing])
+                bevs, _ = learner.encode(batch.to(learner.network.device), [streams[clip] for clip in playing])
                 for pick, bev, moment, targets in zip(picks, bevs, batch.moments, batch.targets, strict=True):
                     self._bevs[self._place(pick)] = bev.permute(1, 2, 0).half().cpu().numpy()
                     self._labels[self._place(pick)] = moment, targets
@@ -60,4 +62,4 @@ class StoredBevs(Dataset[Batch]):
         bevs = torch.from_numpy(np.stack([self._bevs[place] for place in places])).float().permute(0, 3, 1, 2)
         labels = [self._labels[place] for place in places]
         moments = [moment._replace(first=pick.first) for pick, (moment, _) in zip(picks, labels, strict=True)]
-        return Batch(bevs, None, moments, [targets for _, targets in labels], None)
+        return Batch(bevs, None, moments, [targets for _, targets in labels])

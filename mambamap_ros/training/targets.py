@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mambamap_ros.geometry.polylines import MapRange, resample
+from mambamap_ros.geometry.polylines import MapRange, point_orders, resample
 from mambamap_ros.mapper.local_map import Label, MapElement
 from mambamap_ros.model.grid import normalise
 
@@ -28,14 +28,11 @@ class Targets(NamedTuple):
 
 def make_targets(truth: Sequence[MapElement], map_range: MapRange, points: int) -> Targets:
     ring = points - 1
-    shifts = (np.arange(points) - np.arange(ring)[:, None]) % ring
     orderings, choices = [np.empty((0, points, 2))], np.empty((len(truth), 2 * ring), np.int64)
     for index, element in enumerate(truth):
         line = normalise(resample(element.points, points), map_range)
-        if (abs(line[0] - line[-1]) <= 1e-3 + 1e-5 * abs(line[-1])).all():
-            ways = np.concatenate([line[:ring][shifts], line[:ring][::-1][shifts]])
-        else:
-            ways = np.stack([line, line[::-1]])
+        closed = (abs(line[0] - line[-1]) <= 1e-3 + 1e-5 * abs(line[-1])).all()
+        ways = line[point_orders(points, closed)]
         choices[index] = sum(map(len, orderings)) + np.arange(2 * ring) % len(ways)
         orderings.append(ways)
     labels = torch.tensor([list(Label).index(element.label) for element in truth], dtype=torch.int64)

@@ -18,6 +18,7 @@ from mambamap_ros.training.config import Data, TrainConfig
 from mambamap_ros.training.first_weights import first_network
 from mambamap_ros.training.learner import Learner
 from mambamap_ros.training.monitor import Monitor
+from mambamap_ros.training.moved_scene import MovedScene
 from mambamap_ros.training.phase_run import PhaseRun, step_count
 from mambamap_ros.training.processes import Processes, join_processes, share_batch_statistics
 from mambamap_ros.training.samples import Batch, ImageBatches
@@ -47,7 +48,7 @@ class _Run:
                     f"phases.{index}.batch_size {phase.batch_size} does not divide among {processes.count} processes "
                     f"and an accumulation of {phase.accumulation}"
                 )
-        self.scenes = self._open(config.data)
+        self.scenes = [scene for data in (config.data, *config.more_data) for scene in self._open(data)]
         self.frames = [len(scene) for scene in self.scenes]
         self.validation = self._open(config.validation) if config.validation else []
         if self.validation:
@@ -75,7 +76,9 @@ class _Run:
         scenes = open_dataset(data.root, data.scenes, data.split)
         for scene in scenes:
             scene.require_map()  # Now, not hours in.
-        return [FirstFrames(scene, data.first_frames) for scene in scenes] if data.first_frames else scenes
+        if data.first_frames:
+            scenes = [FirstFrames(scene, data.first_frames) for scene in scenes]
+        return scenes + [MovedScene(scene, seed) for seed, scene in enumerate(scenes * data.moved_copies)]
 
     def train_phase(self, index: int, monitor: Monitor) -> None:
         config, start = self.config, 0
@@ -108,9 +111,10 @@ class _Run:
 
     def _batches(self, run: PhaseRun, monitor: Monitor) -> tuple[Dataset[Batch | InputError], int]:
         """With the number of loader workers that suits them."""
-        config = self.config
-        images = ImageBatches(self.scenes, config.model, config.augmentation, run.phase.dense_weight > 0)
-        if run.phase.trains == "decoder":
+        config, phase = self.config, run.phase
+        augmentation = config.augmentation if phase.mirror else config.augmentation.model_copy(update={"mirror": False})
+        images = ImageBatches(self.scenes, config.model, augmentation, phase.dense_weight > 0, phase.road_weight > 0)
+        if phase.trains == "decoder":
             return StoredBevs(
                 self.learner, images, self.out, self.processes.count, partial(monitor.show, "Storing BEVs")
             ), 0
