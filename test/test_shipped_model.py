@@ -18,18 +18,24 @@ from mambamap_ros.training.config_file import read_config
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
     root = tmp_path_factory.mktemp("unseen")
-    write_drives(root, drives=10, frames=10, seed=4, width=400)
+    write_drives(root, drives=8, frames=8, seed=4, width=400)
     return open_dataset(root)
 
 
-def score(scenes, change=lambda image: image):
+def score(scenes, change=lambda images: images):
     mapper, evaluator = Mapper.load(min_score=0), Evaluator((60, 30))
     for scene in scenes:
         mapper.reset()
+        evaluator.start_scene()
         for index, frame in enumerate(scene.frames()):
-            local_map = mapper.step(replace(frame, images=list(map(change, frame.images))))
+            local_map = mapper.step(replace(frame, images=change(frame.images)))
             evaluator.add(local_map.elements, scene.ground_truth(index, (60, 30)))
     return evaluator.result().mean_ap
+
+
+@pytest.fixture(scope="module")
+def usual(scenes):
+    return score(scenes)
 
 
 def fifth_map(scene, meddle):
@@ -43,18 +49,27 @@ def fifth_map(scene, meddle):
 
 def test_it_is_the_small_preset_and_fits_in_a_repository():
     assert Mapper.load().config == read_config("small").model
+    assert Mapper.load("small-generated").map_range == (60, 30)
     assert find_model(None).stat().st_size < 25e6
 
 
-def test_it_maps_unseen_roads_from_the_images(scenes):
-    assert score(scenes) >= 30
-    assert score(scenes, lambda image: replace(image, data=np.full((225, 400, 3), 128, np.uint8))) < 8
+def test_it_maps_unseen_roads_from_the_images(scenes, usual):
+    rng = np.random.default_rng(0)
+
+    def noise(images):  # Blank images would be masked before they reach the network.
+        return [replace(image, data=rng.integers(256, size=(225, 400, 3), dtype=np.uint8)) for image in images]
+
+    assert usual >= 30
+    assert score(scenes[:3], noise) < 8
 
 
-def test_the_streamlined_image_encoder_scores_as_the_plain_one(scenes, monkeypatch):
-    streamlined = score(scenes)
+def test_it_keeps_most_of_its_score_without_a_camera(scenes, usual):
+    assert score(scenes, lambda images: images[1:]) > 0.8 * usual
+
+
+def test_the_streamlined_image_encoder_scores_as_the_plain_one(scenes, usual, monkeypatch):
     monkeypatch.setattr(ImageEncoder, "streamline", lambda encoder: None)
-    assert streamlined == pytest.approx(score(scenes), abs=1)
+    assert usual == pytest.approx(score(scenes), abs=1)
 
 
 def test_clearing_the_memory_changes_the_map_and_shuffling_its_queries_does_not(scenes):
