@@ -137,7 +137,7 @@ def test_duplicates_are_dropped_but_a_sure_double_line_and_other_classes_are_not
 
 
 def test_a_weak_line_is_shown_once_it_is_seen_twice():
-    maps = drive([[lane(0)]] + [[lane(0), lane(6, score=0.15), lane(-6, score=0.01)]] * 2)
+    maps = drive([[lane(0)]] + [[lane(0), lane(6, score=0.11), lane(-6, score=0.01)]] * 2)
     assert list(map(len, maps)) == [1, 1, 2]
 
 

@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from math import log, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mambamap_ros.evaluation.matching import Match
 from mambamap_ros.geometry.polylines import MapRange, point_orders, resample_all
-
-INTERVAL_SIGMAS = log(10) / sqrt(2)
-"""Nine tenths of a Laplace distribution lie within this many standard deviations, 1.628."""
+from mambamap_ros.mapper.local_map import SIGMAS_FOR_90_PERCENT
 
 _orders = cache(point_orders)
 
@@ -33,5 +30,5 @@ def inside_intervals(matches: Sequence[Match], map_range: MapRange) -> NDArray[n
         errors = abs(ways - np.array([predicted.points for predicted, _ in group])[:, None])
         costs = errors.reshape(len(group), -1, 2 * count) @ np.tile(np.divide(1, map_range), count)
         errors = errors[np.arange(len(group)), costs.argmin(axis=1)]
-        inside.append((errors <= INTERVAL_SIGMAS * np.array([predicted.sigma for predicted, _ in group])).ravel())
+        inside.append((errors <= SIGMAS_FOR_90_PERCENT * np.array([predicted.sigma for predicted, _ in group])).ravel())
     return np.concatenate(inside)

@@ -4,10 +4,8 @@ import numpy as np
 import shapely
 
 from mambamap_ros.geometry.poses import Array
-from mambamap_ros.mapper.local_map import MapElement
+from mambamap_ros.mapper.local_map import SIGMAS_FOR_90_PERCENT, MapElement
 
-SIGMAS_FOR_90_PERCENT = float(np.log(10) / np.sqrt(2))
-"""Of a Laplace distribution."""
 _CIRCLE = np.stack([np.cos(np.arange(12) * np.pi / 6), np.sin(np.arange(12) * np.pi / 6)], axis=1)
 
 

@@ -11,11 +11,10 @@ import cv2
 import numpy as np
 
 from mambamap_ros.atomic import replacing
-from mambamap_ros.export.bands import SIGMAS_FOR_90_PERCENT
 from mambamap_ros.export.colours import RGB
 from mambamap_ros.export.global_map import GlobalMap
 from mambamap_ros.geometry.poses import Array, yaw_of
-from mambamap_ros.mapper.local_map import LocalMap, MapElement, describe_masked
+from mambamap_ros.mapper.local_map import SIGMAS_FOR_90_PERCENT, LocalMap, MapElement, describe_masked
 
 MOST_FRAMES = 200
 _TEMPLATE = Path(__file__).with_name("page.html")

@@ -11,9 +11,9 @@ from mambamap_ros.mapper.tracks import Rows, Tracks
 
 _SAMPLES = 8
 _FARTHEST_M = 2.5
-_SAME_LINE_OVERLAP = 0.25
-_DUPLICATE_OVERLAP = 0.6
-_ESTABLISHED_FRAMES = 4
+_SAME_LINE_OVERLAP = 0.15
+_DUPLICATE_OVERLAP = 0.75
+_ESTABLISHED_FRAMES = 8
 _UNSEEN_WEIGHT = 0.02
 
 
@@ -44,7 +44,7 @@ def associate(lines: Tracks, detections: int, map_range: MapRange) -> Associatio
     agreement = (overlap[kept, detections:] + along_detections.T) / 2 - _SAME_LINE_OVERLAP
     # The best detection goes to the best established track, and not to a weak one that happens to lie nearer.
     standing = lines.score[detections:] * np.minimum(lines.frames[detections:], _ESTABLISHED_FRAMES)
-    gain = np.maximum(agreement, 0) * lines.score[kept, None] * standing
+    gain = np.maximum(agreement, 0) * lines.score[kept, None] ** 3 * standing
     rows, columns = linear_sum_assignment(gain, maximize=True)
     paired = gain[rows, columns] > 0
     found, tracks = kept[rows[paired]], columns[paired]
@@ -77,7 +77,7 @@ def _overlaps(lines: Tracks, detections: int, map_range: MapRange) -> Array:
     # The less sure the model is of a line, the farther it strays. Two lines that it is sure of may be a double line.
     doubt = 1 - lines.score
     rivals = np.maximum(a, b) < detections
-    tolerance = np.where(rivals, 0.1 + 2.2 * np.sqrt(doubt[a]), 0.8 * (1 + doubt[a] + doubt[b]))
+    tolerance = np.where(rivals, 0.1 + 2.2 * np.sqrt(doubt[a]), 1 + doubt[a] + doubt[b])
     samples = resample_all(points, 2 * _SAMPLES + 1)[a, 1::2]
     nearness = np.exp(-0.5 * (distances_to_lines(samples, points[b]) / tolerance[:, None]) ** 2)
     weights = (1 + lines.depth_when_seen(b, as_complex(samples), map_range)).clip(_UNSEEN_WEIGHT, 1)

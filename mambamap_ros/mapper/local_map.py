@@ -10,6 +10,8 @@ from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array
 
 DEFAULT_MIN_SCORE = 0.3
+SIGMAS_FOR_90_PERCENT = float(np.log(10) / np.sqrt(2))
+"""Nine tenths of a Laplace distribution lie within this many standard deviations."""
 
 
 class Label(str, Enum):

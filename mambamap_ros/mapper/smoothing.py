@@ -11,7 +11,7 @@ from mambamap_ros.mapper.counterparts import Counterparts, find_counterparts, ta
 from mambamap_ros.mapper.pose_correction import PoseCorrection
 from mambamap_ros.mapper.tracks import Flags, Rows, Tracks
 
-EVIDENCE_KEPT = 0.88
+EVIDENCE_KEPT = 0.97
 """From one frame to the next at any rate, since pose errors add up by the frame."""
 _SCORE_KEPT = 0.5
 _CHANGED_M = 3.5

@@ -17,7 +17,7 @@ _LONGEST_UNSEEN_S = 3.0
 _UNSEEN_HALF_LIFE_S = 1.0
 # Shares of the frame's best score, so that they hold however a model's scores are calibrated.
 _WEAKEST_TRACKED = 0.1
-_WEAKEST_SHOWN_AT_ONCE = 0.25
+_WEAKEST_SHOWN_AT_ONCE = 0.15
 
 
 class Tracker:
