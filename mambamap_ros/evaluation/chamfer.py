@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from mambamap_ros.geometry.poses import Array
 
@@ -10,16 +11,16 @@ SAMPLES = 200
 _GROUPS = 10
 
 
-def chamfer_distances(a: Array, b: Array) -> Callable[[int, int], float]:
+def chamfer_distances(a: Array, b: Array, precision: DTypeLike = np.float64) -> Callable[[int, int], float]:
     """For two stacks of sampled lines: a function that gives the distance of one pair.
 
     That is the mean distance from each line's samples to the other's nearest, averaged over the two directions.
     """
     # |a - b|² as one matrix product: [a, |a|², 1] · [-2b, 1, |b|²]
-    left, right = np.ones((len(a), 4, SAMPLES)), np.ones((len(b), 4, SAMPLES))
+    left, right = np.ones((len(a), 4, SAMPLES), precision), np.ones((len(b), 4, SAMPLES), precision)
     left[:, :2], right[:, :2] = a.transpose(0, 2, 1), -2 * b.transpose(0, 2, 1)
     left[:, 2], right[:, 3] = (lines[..., 0] ** 2 + lines[..., 1] ** 2 for lines in (a, b))
-    squared, nearest = np.empty((SAMPLES, SAMPLES)), np.empty((2, SAMPLES))
+    squared, nearest = np.empty((SAMPLES, SAMPLES), precision), np.empty((2, SAMPLES), precision)
     row_starts = np.arange(SAMPLES) * SAMPLES
 
     def distance(of_a: int, of_b: int) -> float:

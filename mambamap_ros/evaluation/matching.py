@@ -13,6 +13,8 @@ from mambamap_ros.geometry.polylines import resample_all
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.local_map import MapElement
 
+_ROUNDING_M = 0.005  # float32 is twice as fast, but must not decide a distance this near to a threshold.
+
 
 class Match(NamedTuple):
     predicted: MapElement
@@ -29,14 +31,16 @@ def match_lines(ranked: Sequence[Array], truth: Sequence[Array], thresholds: Seq
         return matches
     samples = resample_all([*ranked, *truth], SAMPLES)
     predicted, true = samples[: len(ranked)], samples[len(ranked) :]
-    bounds, distances = lower_bounds(predicted, true), chamfer_distances(predicted, true)
+    bounds, distances = lower_bounds(predicted, true), chamfer_distances(predicted, true, np.float32)
     # A line taken at one threshold is taken at every wider one, so one number says how near a newcomer must be.
     free_count = [len(thresholds)] * len(truth)
     reach = [thresholds[-1]] * len(truth)
     for row, row_bounds in enumerate(bounds.tolist()):
         if not any(map(le, row_bounds, reach)):
             continue
-        distance, nearest = _nearest(partial(distances, row), row_bounds, thresholds[-1])
+        distance, nearest = _nearest(partial(distances, row), row_bounds, thresholds[-1] + _ROUNDING_M)
+        if nearest is not None and any(abs(distance - threshold) < _ROUNDING_M for threshold in thresholds):
+            distance = chamfer_distances(predicted[[row]], true[[nearest]])(0, 0)
         if nearest is not None and distance <= reach[nearest]:
             tightest = sum(distance > threshold for threshold in thresholds)
             matches[row, tightest : free_count[nearest]] = nearest
