@@ -5,6 +5,8 @@
   <description>MambaMap: online vector maps from surround cameras</description>
   <maintainer email="maintainers@example.org">The mambamap_ros authors</maintainer>
   <license>Apache-2.0</license>
+  <!-- Of models/small.safetensors alone. -->
+  <license>CC-BY-NC-SA-4.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>ament_cmake_python</buildtool_depend>

@@ -1,8 +1,7 @@
 # The paper's table of fusions at a small size. models/README.md has the commands and the result.
-extends: small
-data: {root: out/drives/few}
-validation: null
-model: {decoder: {refinements: 0}, fusion: {bev: "off", instance: "off"}}
+extends: fusion-start.yaml
+start_from: runs/fusion-start/model.safetensors
+out: runs/fusion
 augmentation: {other_cameras: 0}
 phases:
   - {trains: bev, epochs: 1, batch_size: 2, single_frame_share: 0, dense_weight: 100, learning_rate: 1.5e-3,
