@@ -10,9 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from benchmarks.tracking import odometry_error
 from mambamap_ros import Mapper
 from mambamap_ros.evaluation.average_precision import Evaluator
-from mambamap_ros.geometry.poses import planar_pose, relative
+from mambamap_ros.geometry.poses import relative
 from mambamap_ros.sources.datasets import open_dataset
 
 
@@ -31,7 +32,7 @@ def without_a_pose(frame, number):
 
 
 class Drift:
-    """Each step of the odometry is wrong by 0.2 m in a random direction, and by 0.5 degrees either way."""
+    """Odometry whose errors add up."""
 
     def __init__(self):
         self.rng, self.number = np.random.default_rng(0), None
@@ -39,9 +40,10 @@ class Drift:
     def __call__(self, frame, number):
         if number != self.number:
             self.number, self.true, self.told = number, frame.ego_pose, frame.ego_pose
-        angle, turn = self.rng.uniform(0, 2 * np.pi), np.radians(0.5) * self.rng.choice([-1, 1])
-        error = planar_pose(0.2 * np.cos(angle), 0.2 * np.sin(angle), turn)
-        self.true, self.told = frame.ego_pose, self.told @ relative(self.true, frame.ego_pose) @ error
+        self.true, self.told = (
+            frame.ego_pose,
+            self.told @ relative(self.true, frame.ego_pose) @ odometry_error(self.rng),
+        )
         images = [replace(i, ego_pose=self.told @ relative(self.true, i.ego_pose)) for i in frame.images]
         return replace(frame, images=images, ego_pose=self.told)
 

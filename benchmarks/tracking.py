@@ -37,6 +37,12 @@ def detect(mapper: Mapper, scene: Scene) -> Drive:
     return [Step(m.stamp_ns, m.ego_pose, m.elements, scene.ground_truth(i, m.map_range)) for i, m in enumerate(maps)]
 
 
+def odometry_error(rng: np.random.Generator) -> Array:
+    """Of one step: a shift in a random direction, and a turn either way."""
+    shift = POSE_ERROR_M * np.exp(2j * np.pi * rng.random())
+    return planar_pose(shift.real, shift.imag, np.radians(POSE_ERROR_DEG) * rng.choice([-1, 1]))
+
+
 def track(drives: list[Drive], map_range: MapRange, pose_errors: bool = False) -> tuple[list[Drive], list[float]]:
     """The tracked drives, and each frame's CPU seconds. Pose errors add up, as odometry's do."""
     rng, tracked, seconds = np.random.default_rng(0), [], []
@@ -44,9 +50,7 @@ def track(drives: list[Drive], map_range: MapRange, pose_errors: bool = False) -
         tracker, steps = Tracker(map_range), []
         believed = previous = drive[0].pose
         for step in drive:
-            shift = POSE_ERROR_M * np.exp(2j * np.pi * rng.random())
-            error = planar_pose(shift.real, shift.imag, np.radians(POSE_ERROR_DEG) * rng.choice([-1, 1]))
-            believed, previous = believed @ relative(previous, step.pose) @ error, step.pose
+            believed, previous = believed @ relative(previous, step.pose) @ odometry_error(rng), step.pose
             start = time.process_time()
             lines = tracker.update(step.lines, step.stamp_ns, believed if pose_errors else step.pose)
             seconds.append(time.process_time() - start)

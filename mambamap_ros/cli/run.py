@@ -45,7 +45,7 @@ class _Faults:
 
     def add(self, frame: "Frame", local_map: "LocalMap") -> None:
         for name, cause in local_map.masked.items():
-            self._mapped[f"camera {name} was left out of", cause.removeprefix(f"camera {name}: ")] += 1
+            self._mapped[f"camera {name} was left out of", cause] += 1
         if not local_map.has_pose:
             self._mapped["there was no pose, and so no memory, in", frame.no_pose_cause or "it is not finite"] += 1
         elif local_map.memory_cleared:

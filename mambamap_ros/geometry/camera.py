@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.geometry.poses import Array, yaw_of
+from mambamap_ros.geometry.poses import Array, make_pose, yaw_of
 
+BODY_FROM_OPTICAL = make_pose((0, 0, 0), [[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # REP 103
 MAX_CAMERAS = 16
 MAX_SIDE = 8192
 MAX_PIXELS = 36_000_000

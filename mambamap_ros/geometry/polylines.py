@@ -1,6 +1,7 @@
 """Polylines as [n, 2] arrays of metres."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +26,15 @@ def close_ring(line: Array) -> Array:
     return np.concatenate([joint, line[1:-1], joint])
 
 
+def interpolated(wanted: NDArray[Any], known: NDArray[Any], values: Array) -> Array:
+    """`np.interp` for each column of `values`."""
+    return np.stack([np.interp(wanted, known, column) for column in values.T], axis=1)
+
+
 def resample(line: Array, count: int) -> Array:
     """`count` points evenly spaced along the line, both ends included."""
     along = arc_lengths(line)
-    wanted = np.linspace(0.0, along[-1], count)
-    return np.stack([np.interp(wanted, along, coordinate) for coordinate in line.T], axis=1)
+    return interpolated(np.linspace(0.0, along[-1], count), along, line)
 
 
 def resample_all(lines: Sequence[Array] | Array, count: int) -> Array:
@@ -52,8 +57,7 @@ def subdivide(line: Array, count: int) -> Array:
     """The same shape with more points: none is moved. Further columns are interpolated too."""
     if len(line) == count:
         return line
-    rows = corner_rows(len(line), count)
-    return np.stack([np.interp(np.arange(count), rows, column) for column in line.T], axis=1)
+    return interpolated(np.arange(count), corner_rows(len(line), count), line)
 
 
 def stack_lines(lines: Sequence[Array]) -> Array:

@@ -20,7 +20,7 @@ def detections(output: Output, config: ModelConfig) -> list[MapElement]:
     logits = output.state.logits[0].cpu().double().numpy()
     # A Laplace distribution's standard deviation is √2 times its scale.
     sigmas = lines[:, :0] if output.scales is None else np.sqrt(2) * output.scales[0].cpu().double().numpy()
-    if not all(np.isfinite(values).all() for values in (lines, logits, sigmas)):
+    if not (all(tensor.sum().isfinite() for tensor in output.state) and np.isfinite(sigmas).all()):
         raise InputError("the network's output is not finite")
     scores, classes = expit(logits.max(axis=1)), logits.argmax(axis=1)
     elements = []

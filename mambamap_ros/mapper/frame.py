@@ -16,8 +16,6 @@ Pixels = NDArray[np.uint8]
 class RawImage:
     """Pixels in a camera's own encoding. They are converted only if the image is decoded."""
 
-    buffer: NDArray[np.uint8]
-    """The bytes as they arrived."""
     to_bgr: Callable[[], Pixels]
     """Raises `InputError` where it cannot."""
 

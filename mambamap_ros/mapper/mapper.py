@@ -160,8 +160,6 @@ class Mapper:
     def _detect(self, output: Output) -> list[MapElement]:
         """Also remembers the frame."""
         try:
-            if not all(tensor.sum().isfinite() for tensor in output.state):
-                raise InputError("the network's output is not finite")
             found = detections(output, self.config)
         except InputError as error:
             self._forget(str(error))

@@ -10,11 +10,10 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
 from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
-from mambamap_ros.sources.transforms import TF_STATIC_TOPIC, TF_TOPIC
+from mambamap_ros.sources.transforms import TF_MESSAGE, TF_STATIC_TOPIC, TF_TOPIC
 
-_TF = "tf2_msgs/msg/TFMessage"
 _CAMERA_CLASSES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, CAMERA_INFO: CameraInfo}
-CLASSES = {**_CAMERA_CLASSES, _TF: TFMessage}
+CLASSES = {**_CAMERA_CLASSES, TF_MESSAGE: TFMessage}
 
 
 class Offer(NamedTuple):
@@ -59,8 +58,10 @@ def camera_offers(node: Node) -> dict[str, Offer]:
 
 def transform_offers(node: Node) -> set[tuple[str, Offer]]:
     """/tf_static needs a second subscription if one publisher latches and another, such as a bag, does not."""
-    moving, static = (_offer_of(_TF, node.get_publishers_info_by_topic(name)) for name in (TF_TOPIC, TF_STATIC_TOPIC))
-    latched = Offer(_TF, reliable=True, latched=True)
+    moving, static = (
+        _offer_of(TF_MESSAGE, node.get_publishers_info_by_topic(name)) for name in (TF_TOPIC, TF_STATIC_TOPIC)
+    )
+    latched = Offer(TF_MESSAGE, reliable=True, latched=True)
     return {(TF_TOPIC, moving._replace(latched=False)), (TF_STATIC_TOPIC, static), (TF_STATIC_TOPIC, latched)}
 
 

@@ -17,10 +17,8 @@ from mambamap_ros.sources.bag_files import cause_of, open_files
 from mambamap_ros.sources.bag_records import Record, in_order_of_time
 from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, absolute
 from mambamap_ros.sources.stamps import SECOND
-from mambamap_ros.sources.transforms import TF_STATIC_TOPIC
+from mambamap_ros.sources.transforms import TF_MESSAGE, TF_STATIC_TOPIC
 from mambamap_ros.sources.zstandard import zstd
-
-TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 
 _RENAMED_TYPES = {"tf/msg/tfMessage": TF_MESSAGE}
 _ALIKE_IN_ROS1 = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TF_MESSAGE)

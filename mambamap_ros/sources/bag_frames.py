@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.mapper.frame import Frame
-from mambamap_ros.sources.bag import TF_MESSAGE, Bag
+from mambamap_ros.sources.bag import Bag
 from mambamap_ros.sources.camera_topics import find_cameras
 from mambamap_ros.sources.frame_assembler import FrameAssembler
 from mambamap_ros.sources.image_messages import to_bgr
 from mambamap_ros.sources.rig import open_rig
 from mambamap_ros.sources.stream_settings import StreamSettings
 from mambamap_ros.sources.transform_tree import TransformTree
-from mambamap_ros.sources.transforms import TF_STATIC_TOPIC, TF_TOPIC, Transforms
+from mambamap_ros.sources.transforms import TF_MESSAGE, TF_STATIC_TOPIC, TF_TOPIC, Transforms
 
 
 class BagFrames:

@@ -16,10 +16,9 @@ from mambamap_ros.geometry.camera import Camera
 from mambamap_ros.geometry.poses import Array, quaternion_of
 from mambamap_ros.mapper.decoding import decode
 from mambamap_ros.mapper.frame import CameraImage, Frame
-from mambamap_ros.sources.bag import TF_MESSAGE
 from mambamap_ros.sources.camera_topics import CAMERA_INFO, COMPRESSED_IMAGE
 from mambamap_ros.sources.stamps import SECOND
-from mambamap_ros.sources.transforms import TF_TOPIC
+from mambamap_ros.sources.transforms import TF_MESSAGE, TF_TOPIC
 
 Record = tuple[str, int, Any]
 """Topic, time of recording and message."""

@@ -5,16 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.geometry.camera import Camera
-from mambamap_ros.geometry.poses import Array, make_pose
+from mambamap_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
+from mambamap_ros.geometry.poses import Array
 from mambamap_ros.sources.camera_info import camera_from_info
 from mambamap_ros.sources.camera_sync import Shot
 from mambamap_ros.sources.camera_topics import CameraTopics
 from mambamap_ros.sources.rig import Rig
 from mambamap_ros.sources.transform_roles import frame_named_like, optical_child
 from mambamap_ros.sources.transforms import NotYet, Transforms
-
-_BODY_FROM_OPTICAL = make_pose((0, 0, 0), [[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # REP 103
 
 
 class CameraCalibration:
@@ -89,7 +87,7 @@ class CameraCalibration:
         )
         if optical:
             return self._transforms.mounting(vehicle_frame, optical, shot.stamp_ns)
-        return mounting @ _BODY_FROM_OPTICAL
+        return mounting @ BODY_FROM_OPTICAL
 
 
 def _looks_up(vehicle_from_camera: Array) -> bool:

@@ -39,16 +39,15 @@ def to_bgr(message: Any) -> Pixels:
 
 def image_data(name: str, message: Any, convert: ToBgr) -> tuple[bytes | RawImage, tuple[int, int]]:
     """The image with its width and height. Nothing is decoded or converted yet: the mapper may never use it."""
-    buffer = np.frombuffer(message.data, np.uint8)
     if not hasattr(message, "format"):
         check_image_size(name, message.width, message.height)
-        return RawImage(buffer, partial(_converted, name, message, convert)), (message.width, message.height)
-    data = buffer.tobytes()
+        return RawImage(partial(_converted, name, message, convert)), (message.width, message.height)
+    data = bytes(message.data)
     size = declared_size(name, data)
     # image_transport writes the camera's encoding, then the codec and the encoding that went into it.
     encoding, _, codec = message.format.partition(";")
     if encoding.startswith("bayer") and "bgr" not in codec:
-        return RawImage(buffer, partial(_demosaiced, name, data, encoding.replace("16", "8"))), size
+        return RawImage(partial(_demosaiced, name, data, encoding.replace("16", "8"))), size
     return data, size
 
 

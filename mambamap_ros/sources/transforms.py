@@ -9,6 +9,7 @@ from mambamap_ros.geometry.poses import Array
 from mambamap_ros.sources.stamps import MILLISECOND, SECOND, stamp_of
 from mambamap_ros.sources.transform_tree import NotConnected, OutOfRange, between, branches, components_of
 
+TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 TF_TOPIC = "/tf"
 TF_STATIC_TOPIC = "/tf_static"
 

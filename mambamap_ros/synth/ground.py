@@ -12,7 +12,7 @@ from mambamap_ros.mapper.frame import Pixels
 from mambamap_ros.sources.truth.rules import parts, points_of
 from mambamap_ros.synth import materials
 from mambamap_ros.synth.canvas import Canvas
-from mambamap_ros.synth.layout import Layout, beside, left_of, rectangle, stations, unit
+from mambamap_ros.synth.layout import Layout, beside, left_of, rectangle, spots, unit
 from mambamap_ros.synth.markings import Markings
 from mambamap_ros.synth.photos import METRES_PER_PIXEL, Photos
 
@@ -31,7 +31,6 @@ class Ground:
         self._canvas = canvas = Canvas(positions.min(axis=0) - SIGHT_M, positions.max(axis=0) + SIGHT_M)
         self.world_from_pixel = canvas.world_from_pixel
         self._grey = grey = rng.uniform(60, 140)
-        self._kerb_points, self._kerb_steps = stations(layout.boundaries, 1)
         self.kerb_colour = materials.tint(rng, min(215, grey * rng.uniform(0.9, 1.9)), 0.03)
 
         verge = materials.verge(rng, photos, grey)
@@ -53,11 +52,7 @@ class Ground:
 
     def _spots(self, metres_apart: float, left: tuple[float, float]) -> list[tuple[Array, Array]]:
         """Random places near the kerbs, and the kerb's direction there. Left is into the road."""
-        rng = self._rng
-        chosen = rng.random(len(self._kerb_points)) < 1 / metres_apart
-        along = unit(self._kerb_steps[chosen])
-        centres = self._kerb_points[chosen] + rng.uniform(*left, (len(along), 1)) * left_of(along)
-        return list(zip(centres, along, strict=True))
+        return spots(self._rng, self._layout.kerb_stations, metres_apart, left)
 
     def _noise(self, metres: float) -> Any:
         width, height = self._canvas.size

@@ -26,12 +26,27 @@ class Layout:
         areas = [shapely.geometry.polygon.orient(area) for area in parts(self.surface, shapely.Polygon)]
         return points_of(shapely.get_rings(areas))
 
+    @cached_property
+    def kerb_stations(self) -> tuple[Array, Array]:
+        return stations(self.boundaries, 1)
+
 
 def stations(lines: list[Array], spacing: float) -> tuple[Array, Array]:
     """Points [n, 2] along the lines, and the step from each to the next."""
     even = [dotted(line, spacing) for line in lines]
     none = np.empty((0, 2))
     return np.concatenate([none, *(e[:-1] for e in even)]), np.concatenate([none, *(np.diff(e, axis=0) for e in even)])
+
+
+def spots(
+    rng: np.random.Generator, places: tuple[Array, Array], metres_apart: float, left: tuple[float, float]
+) -> list[tuple[Array, Array]]:
+    """Random places beside `stations` a metre apart, and the line's direction there."""
+    points, steps = places
+    chosen = rng.random(len(points)) < 1 / metres_apart
+    along = unit(steps[chosen])
+    centres = points[chosen] + rng.uniform(*left, (len(along), 1)) * left_of(along)
+    return list(zip(centres, along, strict=True))
 
 
 def unit(vectors: Array) -> Array:

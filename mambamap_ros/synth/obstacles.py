@@ -11,7 +11,7 @@ from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.frame import Pixels
 from mambamap_ros.synth import materials
 from mambamap_ros.synth.ground import SIGHT_M
-from mambamap_ros.synth.layout import Layout, left_of, rectangle, stations, unit
+from mambamap_ros.synth.layout import Layout, rectangle, spots, stations
 from mambamap_ros.synth.photos import Photos
 
 _CLEARANCE_M = 1.7
@@ -50,13 +50,10 @@ class Obstacles:
         corners, velocity = (np.array([face[field] for face in self._faces]) for field in (0, 1))
         return Faces(corners.reshape(-1, 4, 3), velocity.reshape(-1, 3), [face[2] for face in self._faces])
 
-    def _spots(self, lines: list[Array], metres_apart: float, left: tuple[float, float]) -> list[tuple[Array, Array]]:
-        points, steps = stations(lines, 1)
-        chosen = self._rng.random(len(points)) < 1 / metres_apart
-        along = unit(steps[chosen])
-        centres = points[chosen] + self._rng.uniform(*left, (len(along), 1)) * left_of(along)
-        near = np.linalg.norm(centres[:, None] - self._positions, axis=2).min(axis=1, initial=np.inf) < SIGHT_M
-        return list(zip(centres[near], along[near], strict=True))
+    def _spots(self, places: tuple[Array, Array], apart: float, left: tuple[float, float]) -> list[tuple[Array, Array]]:
+        """Those in sight."""
+        found = spots(self._rng, places, apart, left)
+        return [spot for spot in found if np.linalg.norm(spot[0] - self._positions, axis=1).min() < SIGHT_M]
 
     def _wall(self, ends: Array, heights: tuple[float, float], texture: Pixels, velocity: Any = (0, 0)) -> None:
         (left, right), (bottom, top) = ends.tolist(), heights
@@ -76,9 +73,9 @@ class Obstacles:
 
     def _vehicles(self, looks: list[tuple[Pixels, Pixels, Pixels]]) -> None:
         rng, layout = self._rng, self._layout
-        kerbside = self._spots(layout.boundaries, rng.choice([8, 50, 200, 500, 500]), (1.0, 1.3))
-        off_road = self._spots(layout.boundaries, rng.choice([40, 300, 500]), (-12, -3))
-        driving = self._spots(layout.dividers, rng.uniform(50, 400), (1.6, 1.9))
+        kerbside = self._spots(layout.kerb_stations, rng.choice([8, 50, 200, 500, 500]), (1.0, 1.3))
+        off_road = self._spots(layout.kerb_stations, rng.choice([40, 300, 500]), (-12, -3))
+        driving = self._spots(stations(layout.dividers, 1), rng.uniform(50, 400), (1.6, 1.9))
         for index, (centre, along) in enumerate(driving + kerbside + off_road):
             speed = rng.uniform(-6, 6) * min(1, 5 / max(self._times[-1], 1)) if index < len(driving) else 0
             size = (4.5, 1.8, rng.uniform(1.4, 1.8)) if rng.random() < 0.9 else (rng.uniform(6, 11), 2.4, 3)
@@ -98,7 +95,7 @@ class Obstacles:
                 self.parked.append(rectangle(centre + rng.normal(0, 0.15, 2), along, size[0] + 0.3, size[1] + 0.3))
 
     def _roadside(self, facades: list[Pixels], photos: Photos) -> None:
-        rng, kerbs, road = self._rng, self._layout.boundaries, self._layout.surface
+        rng, kerbs, road = self._rng, self._layout.kerb_stations, self._layout.surface
         leaves = [materials.foliage(rng, (48, 48)) for _ in range(2)]
         leaves += [photos.clutter(rng, (48, 48)) for _ in range(2 * bool(photos.whole))]
         plants = [_ragged(rng, texture) for texture in leaves]

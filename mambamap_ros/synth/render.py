@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from mambamap_ros.geometry.camera import Camera
-from mambamap_ros.geometry.poses import Array, invert
+from mambamap_ros.geometry.poses import Array, invert, transform_points
 from mambamap_ros.mapper.frame import Pixels
 from mambamap_ros.synth import materials
 from mambamap_ros.synth.ground import Ground
-from mambamap_ros.synth.layout import Layout, left_of, stations
+from mambamap_ros.synth.layout import Layout, left_of
 from mambamap_ros.synth.obstacles import Faces, Obstacles
 from mambamap_ros.synth.photos import Photo, Photos
 
@@ -29,7 +29,7 @@ class World:
         obstacles = Obstacles(rng, layout, positions, times, photos)
         self.faces, self.ground = obstacles.faces(), Ground(rng, layout, positions, photos, obstacles.parked)
         self.backdrops = [photos.roadside(rng) if photos.whole else _skyline(rng) for _ in range(6)]
-        starts, steps = stations(layout.boundaries, 1)
+        starts, steps = layout.kerb_stations
         raised = np.sin(np.arange(len(starts)) * rng.uniform(0.05, 0.3)) < rng.uniform(0.7, 1.5)  # not at driveways
         starts, steps, height = starts[raised], steps[raised], rng.uniform(0.05, 0.18)
         ends = np.stack([starts, starts + steps, starts + steps, starts], axis=1)
@@ -84,15 +84,11 @@ def _draw_ground(canvas: Any, ground: Ground, backdrop: Photo, projection: Array
     cv2.copyTo(below, ((below[..., 3] > 127) | (off_road[top:] == 0)).view(np.uint8), canvas[top:])
 
 
-def _project(points: Array, projection: Array) -> Array:
-    return np.asarray(points @ projection[:, :3].T + projection[:, 3])
-
-
 def _draw_kerbs(canvas: Any, world: World, projection: Array, eye: Array) -> None:
     """Their upright faces, where those turn towards the camera."""
     to_eye = eye[:2] - world.kerbs[:, 0, :2]
     shown = np.flatnonzero(((to_eye * world.kerb_normals).sum(1) > 0) & (abs(to_eye).max(1) < _KERB_SIGHT_M))
-    projected = _project(world.kerbs[shown], projection)
+    projected = transform_points(projection, world.kerbs[shown])
     ahead = projected[..., 2].min(1, initial=np.inf) > _NEAR_M
     for stone, colour in enumerate(world.kerb_colours):
         quads = projected[ahead & (shown % 2 == stone)]
@@ -104,7 +100,7 @@ def _draw_faces(canvas: Any, faces: Faces, seconds: float, projection: Array, ey
     """Far to near, only those that turn towards the camera."""
     rows, columns = canvas.shape[:2]
     corners = faces.at(seconds)
-    projected = _project(corners, projection)
+    projected = transform_points(projection, corners)
     x, _, depth = np.moveaxis(projected, -1, 0)
     # From (across, down, 1), each from 0 to 1 over the face, to the image.
     to_image = np.stack([projected[:, 1] - projected[:, 0], projected[:, 3] - projected[:, 0], projected[:, 0]], axis=2)

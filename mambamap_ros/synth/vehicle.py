@@ -4,7 +4,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
-from mambamap_ros.geometry.camera import Camera
+from mambamap_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from mambamap_ros.geometry.polylines import arc_lengths
 from mambamap_ros.geometry.poses import Array, make_pose
 
@@ -18,7 +18,6 @@ _MOUNTS = {
     "CAM_BACK": (0.05, 0.0, 180, 0.5, -9.9),
     "CAM_BACK_LEFT": (1.05, 0.5, 109, 0.79, 0.0),
 }
-_BODY_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _SWAY_DEG = 0.3
 
 
@@ -44,7 +43,7 @@ def random_rig(rng: np.random.Generator, width: int) -> dict[Camera, int]:
 
 def _camera(rng: np.random.Generator, name: str, width: int, place: _Three, degrees: _Three, focal: float) -> Camera:
     turn = Rotation.from_euler("ZYX", rng.normal(degrees, (1.2, 0.8, 0.5)), degrees=True)
-    mount = make_pose(rng.normal(place, 0.04), turn.as_matrix() @ _BODY_FROM_OPTICAL)
+    mount = make_pose(rng.normal(place, 0.04), turn.as_matrix()) @ BODY_FROM_OPTICAL
     f, cx, cy = width * rng.normal((focal, 0.51, 0.297), (0.012, 0.008, 0.008))
     return Camera(name, width, round(width * 9 / 16), np.array([[f, 0, cx], [0, f, cy], [0, 0, 1]]), mount)
 

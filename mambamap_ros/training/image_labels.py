@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mambamap_ros.geometry.polylines import dotted
+from mambamap_ros.geometry.poses import transform_points
 from mambamap_ros.geometry.road_mask import RoadMask
 from mambamap_ros.mapper.local_map import Label, MapElement
 from mambamap_ros.mapper.preprocess import Views, padded_size
@@ -35,8 +36,9 @@ def road_labels(truth: Sequence[MapElement], views: Views, config: ModelConfig) 
     for image, projection in zip(labels, projections, strict=True):
         image[-2:] = road.seen_through(projection, (width, height))
     for element in truth:
-        projected = np.insert(dotted(element.points, 1.0), [2, 2], [0, 1], axis=1) @ projections.mT
-        for image, points in zip(labels, projected, strict=True):
+        line = dotted(element.points, 1.0)
+        for image, projection in zip(labels, projections, strict=True):
+            points = transform_points(projection, line)
             ahead = np.flatnonzero(points[:, 2] > _NEAR_M)
             if len(ahead) > 1:
                 pixels = np.rint(16 * points[ahead, :2] / points[ahead, 2:]).astype(np.int32)

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import cKDTree
 
-from mambamap_ros.export.merging.strokes import Stroke, features_of, interpolated, place_and_direction, strokes_of
+from mambamap_ros.export.merging.strokes import Stroke, features_of, place_and_direction, strokes_of
 from mambamap_ros.export.merging.tiles import Tiles
 from mambamap_ros.export.merging.view import FORGOTTEN_SUPPORT, View, attention_so_far, fading
+from mambamap_ros.geometry.polylines import interpolated
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.local_map import Label, MapElement
 

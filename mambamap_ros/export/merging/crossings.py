@@ -54,8 +54,9 @@ class Crossings:
         known = self.tiles.around(view.position, radius)
         box = shapely.Polygon(view.to_world(view.half_range * [(1, 1), (-1, 1), (-1, -1), (1, -1)])[:, :2])
         visible = shapely.intersection(_shapes(known), box)
-        visible[~view.on_level(known["position"])] = shapely.Polygon()
-        in_view = view.on_level(known["position"]) & view.inside(view.to_vehicle(known["position"]))
+        on_level = view.on_level(known["position"])
+        visible[~on_level] = shapely.Polygon()
+        in_view = on_level & view.inside(view.to_vehicle(known["position"]))
 
         matches: dict[int, MapElement] = {}
         new: list[np.ndarray] = []
@@ -77,9 +78,10 @@ class Crossings:
         in_view, doubles = np.pad(in_view, (0, len(new))), np.pad(doubles, (0, len(new)))
 
         attention = view.attention(crossings["position"]) * (in_view | seen)
+        fade = fading(attention)
         for name in ("viewed", "seen", "scored", "precision"):
-            crossings[name] *= fading(attention)
-        crossings["weights"] *= fading(attention)[:, None]
+            crossings[name] *= fade
+        crossings["weights"] *= fade[:, None]
         crossings["viewed"] += attention
         for row, element in matches.items():
             _update(crossings[row], element, view, attention[row])

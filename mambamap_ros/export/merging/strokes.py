@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from mambamap_ros.export.merging.view import View, sigma_of
-from mambamap_ros.geometry.polylines import arc_lengths
+from mambamap_ros.geometry.polylines import arc_lengths, interpolated
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.local_map import Label, MapElement
 
@@ -36,10 +36,6 @@ def place_and_direction(positions: Array, tangents: Array, is_boundary: np.ndarr
     cos, sin = tangents.T
     turn = _TURN_COST_M * np.stack([cos**2 - sin**2, 2 * cos * sin], axis=1)
     return np.column_stack([positions[:, :2], turn, 1000.0 * is_boundary])
-
-
-def interpolated(wanted: Array, known: Array, values: Array) -> Array:
-    return np.stack([np.interp(wanted, known, column) for column in values.T], axis=1)
 
 
 def features_of(strokes: Sequence[Stroke]) -> Array:
