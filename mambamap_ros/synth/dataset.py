@@ -1,7 +1,7 @@
 """Renders drives and writes them in the layout of `sources.drive_file`."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing import get_context
@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from mambamap_ros.errors import InputError
+from mambamap_ros.geometry.camera import Camera
 from mambamap_ros.geometry.polylines import arc_lengths
 from mambamap_ros.mapper.local_map import Label
 from mambamap_ros.sources.drive_file import SCENE_FILE, CameraEntry, DriveFile, FrameEntry, ImageEntry, LineEntry
@@ -90,17 +91,19 @@ def _write_drive(out: Path, frames: int, width: int, seed: int, variety: Variety
     }
     start_ns = _FIRST_STAMP_NS + index * _DRIVE_SPACING_NS
 
-    with TemporaryDirectory(dir=out, prefix=".") as scratch:  # An interrupted run leaves only whole drives.
+    def shoot(folder: Path, number: int, camera: Camera) -> tuple[str, ImageEntry]:
+        since_start_ns = number * period_ns + rig[camera]
+        pose = motion.pose(since_start_ns / 1e9)
+        file = f"{camera.name}/{number:04d}.jpg"
+        (folder / camera.name).mkdir(parents=True, exist_ok=True)
+        (folder / file).write_bytes(sensors[camera].jpeg(render(world, camera, pose, since_start_ns / 1e9)))
+        return camera.name, ImageEntry(file=file, stamp_ns=start_ns + since_start_ns, ego_pose=pose.tolist())
+
+    # An interrupted run leaves only whole drives. Each sensor has its own random numbers, so threads change no image.
+    with TemporaryDirectory(dir=out, prefix=".") as scratch, ThreadPoolExecutor(cv2.getNumThreads()) as threads:
         folder, entries = Path(scratch) / "drive", []
         for number in range(frames):
-            images = {}
-            for camera, fires_ns in rig.items():
-                since_start_ns = number * period_ns + fires_ns
-                pose = motion.pose(since_start_ns / 1e9)
-                file = f"{camera.name}/{number:04d}.jpg"
-                (folder / camera.name).mkdir(parents=True, exist_ok=True)
-                (folder / file).write_bytes(sensors[camera].jpeg(render(world, camera, pose, since_start_ns / 1e9)))
-                images[camera.name] = ImageEntry(file=file, stamp_ns=start_ns + since_start_ns, ego_pose=pose.tolist())
+            images = dict(threads.map(partial(shoot, folder, number), rig))
             pose = motion.pose(number * period_ns / 1e9)
             entries.append(FrameEntry(stamp_ns=start_ns + number * period_ns, ego_pose=pose.tolist(), images=images))
 

@@ -73,15 +73,22 @@ def _draw_ground(canvas: Any, ground: Ground, backdrop: Photo, projection: Array
     to_photo = np.array(
         [[zoom_x, 0, scroll * columns * zoom_x], [0, zoom_y, backdrop.horizon - zoom_y * (left + right) / 2]]
     )
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    behind, off_road = (
-        cv2.warpAffine(layer, to_photo, (columns, rows), flags=flags, borderMode=cv2.BORDER_REFLECT)
-        for layer in (backdrop.pixels, backdrop.off_road)
-    )
-    cv2.cvtColor(behind, cv2.COLOR_BGR2BGRA, canvas)
+    down, across = _nearest_in_photo(to_photo, backdrop.off_road.shape, rows, columns)
+    cv2.cvtColor(backdrop.pixels, cv2.COLOR_BGR2BGRA).take(across, axis=1).take(down, axis=0, out=canvas, mode="clip")
+    on_road = (backdrop.off_road == 0).take(across, axis=1).take(down[top:], axis=0)
     to_image = np.array([[1, 0, 0], [0, 1, -top], [0, 0, 1]]) @ projection @ ground.world_from_pixel
     below = cv2.warpPerspective(ground.pixels, to_image, (columns, rows - top), borderValue=(*ground.far_colour, 0))
-    cv2.copyTo(below, ((below[..., 3] > 127) | (off_road[top:] == 0)).view(np.uint8), canvas[top:])
+    cv2.copyTo(below, ((below[..., 3] > 127) | on_road).view(np.uint8), canvas[top:])
+
+
+def _nearest_in_photo(to_photo: Array, shape: tuple[int, ...], rows: int, columns: int) -> tuple[Any, Any]:
+    """The photo's row for each row, and column for each column. It is not turned, so no other pixel needs a warp."""
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    down, across = (
+        cv2.warpAffine(numbers, to_photo, size, flags=flags, borderMode=cv2.BORDER_REFLECT).ravel()
+        for numbers, size in zip(np.indices(shape, np.uint16, sparse=True), ((1, rows), (columns, 1)), strict=True)
+    )
+    return down, across
 
 
 def _draw_kerbs(canvas: Any, world: World, projection: Array, eye: Array) -> None:
