@@ -2,6 +2,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -168,6 +170,7 @@ def test_ctrl_c_waits_for_the_files(tmp_path, monkeypatch, request, step):
     whole = getattr(Tiles, step)
 
     def interrupted(*arguments):
+        monkeypatch.setattr(Tiles, step, whole)
         signal.raise_signal(signal.SIGINT)
         return whole(*arguments)
 
@@ -178,6 +181,16 @@ def test_ctrl_c_waits_for_the_files(tmp_path, monkeypatch, request, step):
         add(folder, drive(STREET, straight(0, 10)))
     assert {"global_map.geojson", "index.html"} < set(files(tmp_path))
     assert (tmp_path / "index.html").read_text().count('{"frame":') == folder.count
+
+
+@pytest.mark.parametrize("frames", [1, 3], ids=["last", "earlier"])
+def test_a_picture_that_cannot_be_written_stops_the_run(tmp_path, frames):
+    with pytest.raises(IsADirectoryError), RunFolder(tmp_path, pictures=True) as folder:
+        first, *later = drive(STREET, straight(0, 20))
+        add(folder, [first])
+        (tmp_path / "pictures" / "map_000001.jpg").mkdir()
+        add(folder, later[:frames])
+    assert folder.count == 2 and {"index.html", "maps.mp4"} < set(files(tmp_path))
 
 
 @pytest.mark.parametrize("name", ["lanelet2_map.osm", "index.html"])
@@ -191,6 +204,12 @@ def test_a_run_without_poses_has_no_global_map(tmp_path):
     with RunFolder(tmp_path, pictures=False) as folder:
         add(folder, [replace(local_map, has_pose=False) for local_map in drive(STREET, straight(0, 5))])
     assert files(tmp_path) == ["index.html", "maps.jsonl"]
+
+
+def test_reading_and_writing_imports_nothing_slow_before_it_is_needed():
+    code = "import sys, mambamap_ros.export.run_folder, mambamap_ros.sources.bag_frames; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "pyarrow", "pyproj", "scipy.ndimage", "scipy.optimize"}.intersection(imported)
 
 
 def test_a_bad_origin_is_refused_before_any_work(tmp_path):

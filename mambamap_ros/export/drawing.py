@@ -26,8 +26,9 @@ def blank(width: int, height: int, colour: Colour = BACKGROUND) -> Pixels:
 
 
 def draw_lines(picture: Pixels, lines: Iterable[Array], colour: Colour, thickness: int) -> None:
-    """Each line is [n, 2] (column, row)."""
-    cv2.polylines(picture, list(map(_fixed_point, lines)), False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    """Each line is [n, 2] (column, row). Many short ones are drawn faster from one array."""
+    fixed = _fixed_point(lines) if isinstance(lines, np.ndarray) else map(_fixed_point, lines)
+    cv2.polylines(picture, list(fixed), False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
 
 
 def fill_shapes(picture: Pixels, outlines: Iterable[Array], colour: Colour) -> None:

@@ -11,7 +11,6 @@ from mambamap_ros.atomic import replacing
 from mambamap_ros.errors import InputError
 from mambamap_ros.export.geojson import to_geojson
 from mambamap_ros.export.global_map import GlobalMap
-from mambamap_ros.export.lanelet2_osm import PROJECTOR_INFO, to_osm
 from mambamap_ros.export.merging.part import MapPart
 from mambamap_ros.export.origin import Origin
 from mambamap_ros.geometry.polylines import arc_lengths
@@ -27,6 +26,8 @@ def save(global_map: GlobalMap, folder: Path, origin: Origin | None = None) -> l
     The origin is that of the longest part's fixed frame. Raises `InputError` if no frame had a pose, or if the folder
     cannot be written.
     """
+    from mambamap_ros.export.lanelet2_osm import PROJECTOR_INFO, to_osm  # The first map should not wait for this.
+
     if not global_map.parts:
         raise InputError("there is no global map to save: no frame with a pose has been mapped")
     # The first is often a scrap from before the vehicle was localised.

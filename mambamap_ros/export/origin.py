@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pyproj import Proj
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.poses import Array, planar_pose, transform_points
+
+if TYPE_CHECKING:
+    from pyproj import Proj
 
 
 @dataclass(frozen=True)
@@ -44,5 +47,7 @@ class Origin:
 
 
 @cache
-def _projection(latitude: float, longitude: float) -> Proj:
+def _projection(latitude: float, longitude: float) -> "Proj":
+    from pyproj import Proj  # Slow to import, and not needed until a map is saved.
+
     return Proj(proj="tmerc", lat_0=latitude, lon_0=longitude, k=1, ellps="WGS84")

@@ -45,13 +45,13 @@ class Page:
         print(json.dumps({"frame": frame}), file=self._spool)
         self._frames += 1
 
-    def end_drive(self, name: str, global_map: GlobalMap, truth: GlobalMap) -> None:
+    def end_drive(self, name: str, global_map: GlobalMap, truth: GlobalMap | None) -> None:
         """`truth` has had the same poses, and so has the same parts."""
         parts = [
             {
                 "fixedFrame": part.fixed_frame,
                 "elements": _elements(part.elements()),
-                "truth": _elements(truth.parts[index].elements()),
+                "truth": _elements(truth.parts[index].elements() if truth else []),
                 "paths": [_centimetres(np.vstack([path[::_PATH_STEP], path[-1:]])[:, :2]) for path in part.paths()],
             }
             for index, part in enumerate(global_map.parts)

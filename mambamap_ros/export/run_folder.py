@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,8 @@ _LONGEST_FOLDER_NAME = 50
 class RunFolder:
     """Use it in a `with` block, whose end finishes the files even after an error or Ctrl-C.
 
-    An earlier run's files are replaced only once there is a first map.
+    An earlier run's files are replaced only once there is a first map. A frame is merged and drawn on a thread while
+    the caller maps the next, so an error in that comes out of the next `add`, or of the block's end.
     """
 
     def __init__(self, folder: Path, pictures: bool, origin: str | None = None) -> None:
@@ -43,15 +45,19 @@ class RunFolder:
         self._origin = None if origin is None else Origin.parse(origin)
         self._unfinished = ExitStack()
         self._video: Video | None = None
+        self._truth: GlobalMap | None = None
         self._next_name: str | None = "drive"
         self._drives = 0
+        self._thread = ThreadPoolExecutor(1, "run_folder")
+        self._pending: Future[None] | None = None
 
     def __enter__(self) -> "RunFolder":
         return self
 
     @uninterrupted()
     def __exit__(self, *_: object) -> None:
-        self._unfinished.close()
+        with self._unfinished, self._thread:
+            self._wait()
 
     def start_drive(self, name: str) -> None:
         """The frames that follow get a global map of their own."""
@@ -59,15 +65,26 @@ class RunFolder:
 
     @uninterrupted()
     def add(self, frame: Frame, local_map: LocalMap, truth: Sequence[MapElement] | None = None) -> None:
+        """Ground truth comes with all the frames of a drive, or with none."""
+        self._wait()
         if not self._drives:
             self._start()
         self._lines.write(to_line(local_map) + "\n")
         self._lines.flush()
         self.count += 1
         if self._next_name is not None:
-            self._change_drive(self._next_name)
+            self._change_drive(self._next_name, with_truth=truth is not None)
+        self._pending = self._thread.submit(self._merge_and_draw, frame, local_map, truth)
+
+    def _wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending:
+            pending.result()
+
+    def _merge_and_draw(self, frame: Frame, local_map: LocalMap, truth: Sequence[MapElement] | None) -> None:
         self._map.add(local_map)
-        self._truth.add(replace(local_map, elements=list(truth or ())))
+        if self._truth:
+            self._truth.add(replace(local_map, elements=list(truth or ())))
         picture = self._keep(draw(frame, local_map, truth), local_map.stamp_ns) if self._pictures else None
         part = self._map.parts.index(self._map.current) if self._map.current and local_map.has_pose else None
         self._page.add_frame(local_map, part, picture)
@@ -86,13 +103,13 @@ class RunFolder:
         self._page = Page(self._folder)
         self._unfinished.callback(self._page.write, self.page_path)
 
-    def _change_drive(self, name: str) -> None:
+    def _change_drive(self, name: str, with_truth: bool) -> None:
         if self._drives:
             self._end_drive(is_only=False)
         else:
             self._unfinished.callback(lambda: self._end_drive(is_only=self._drives == 1))
         self._name, self._next_name, self._drives = name, None, self._drives + 1
-        self._map, self._truth = GlobalMap(), GlobalMap()
+        self._map, self._truth = GlobalMap(), GlobalMap() if with_truth else None
 
     def _end_drive(self, is_only: bool) -> None:
         self._page.end_drive(self._name, self._map, self._truth)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pyarrow import feather
 
 from mambamap_ros.sources.cache import cached_array
 from mambamap_ros.sources.indexed_scene import index_dtype, reading
@@ -45,9 +44,15 @@ def _nearest(stamps: Stamps, wanted: Stamps) -> tuple[Stamps, NDArray[np.bool_]]
     return index, np.abs(stamps[index] - wanted) <= _TOLERANCE_NS
 
 
+def _table(path: Path) -> Any:
+    from pyarrow import feather  # Slow to import, and only needed to build an index.
+
+    return feather.read_table(path)
+
+
 def _by_camera(path: Path) -> list[dict[str, Any]]:
     with reading(path):
-        records = {record["sensor_name"]: record for record in feather.read_table(path).to_pylist()}
+        records = {record["sensor_name"]: record for record in _table(path).to_pylist()}
         return [records[camera] for camera in CAMERAS]
 
 
@@ -57,7 +62,7 @@ def _build(log: Path) -> np.ndarray:
     if not all(map(len, image_stamps)):
         return np.zeros(0, dtype)
     with reading(log / POSES):
-        track = feather.read_table(log / POSES).sort_by("timestamp_ns")
+        track = _table(log / POSES).sort_by("timestamp_ns")
         track_stamps = track["timestamp_ns"].to_numpy().astype(np.int64)
         track_poses = np.stack([track[column].to_numpy() for column in _POSE_COLUMNS], axis=1)
     sweeps = _stamps(log / LIDAR, ".feather")

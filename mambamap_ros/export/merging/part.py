@@ -31,6 +31,7 @@ class MapPart:
         self._views_here = 0
         self._last_scores: dict[int, float] = {}
         self._paths: list[array[float]] = []
+        self._elements: list[GlobalElement] | None = None  # Kept until the next view, for all who write the map.
 
     def add(self, local_map: LocalMap) -> None:
         """A vehicle that stands adds only its first few frames: more would repeat the same errors."""
@@ -50,6 +51,7 @@ class MapPart:
         if local_map.masked and not local_map.cameras:
             return
         self._views_here += 1
+        self._elements = None
 
         view = View(pose, local_map.map_range, float(np.clip(moved, _STEP_M, _LONGEST_STEP_M)))
         while self._earlier and np.linalg.norm(self._earlier[0].position - view.position) > 2 * view.reach:
@@ -80,7 +82,10 @@ class MapPart:
         return [path[:, :4] for path in self._timed_paths()]
 
     def elements(self) -> list[GlobalElement]:
-        return self._finished(lines_of(self._beads.tiles.all()) + outlines_of(self._crossings.tiles.all()))
+        if self._elements is None:
+            beads, crossings = self._beads.tiles.all(), self._crossings.tiles.all()
+            self._elements = self._finished(lines_of(beads) + outlines_of(crossings))
+        return list(self._elements)
 
     def near(self, position: Array, radius: float) -> list[GlobalElement]:
         """Nearest first. Lines are cut at the radius."""

@@ -8,7 +8,6 @@ from itertools import count
 
 import numpy as np
 import shapely
-from scipy.optimize import linear_sum_assignment
 
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array, invert, planar_pose, yaw_of
@@ -43,6 +42,8 @@ def with_lasting_ids(frames: Iterable[tuple[Array, Lines]], map_range: MapRange)
 
 def _match(now: np.ndarray, before: np.ndarray) -> dict[int, int]:
     """For each line that runs along an earlier one, that line's index."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and most commands cut no ground truth.
+
     bands = shapely.buffer(before, _SAME_PLACE_METRES, quad_segs=1)
     shared = shapely.length(shapely.intersection(now[:, None], bands))
     lengths = np.broadcast_arrays(shapely.length(now)[:, None], shapely.length(before))
