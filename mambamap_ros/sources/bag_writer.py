@@ -50,12 +50,13 @@ def records_of(frames: Iterable[Frame]) -> Iterator[Record]:
     """Each image comes after its calibration and the transforms at its own stamp."""
     for frame in frames:
         stamps = [frame.stamp_ns if image.stamp_ns is None else image.stamp_ns for image in frame.images]
+        mountings = [(image.camera.name, _components(image.camera.vehicle_from_camera)) for image in frame.images]
         for stamp_ns in sorted({frame.stamp_ns, *stamps}):
             fired = [image for image, fired_ns in zip(frame.images, stamps, strict=True) if fired_ns == stamp_ns]
             ego_pose = next((image.ego_pose for image in fired if image.ego_pose is not None), frame.ego_pose)
-            transforms = [] if ego_pose is None else [_transform(frame.fixed_frame, frame.frame_id, stamp_ns, ego_pose)]
-            for camera in (image.camera for image in frame.images):
-                transforms.append(_transform(frame.frame_id, camera.name, stamp_ns, camera.vehicle_from_camera))
+            transforms = [_transform(frame.frame_id, name, stamp_ns, mounting) for name, mounting in mountings]
+            if ego_pose is not None:
+                transforms.insert(0, _transform(frame.fixed_frame, frame.frame_id, stamp_ns, _components(ego_pose)))
             yield TF_TOPIC, stamp_ns, _TYPES[TF_MESSAGE](transforms)
             for image in fired:
                 topic = "image_raw/compressed" if image.camera.is_distorted else "image_rect_compressed"
@@ -67,9 +68,13 @@ def _header(frame_id: str, stamp_ns: int) -> Any:
     return _TYPES["std_msgs/msg/Header"](_TYPES["builtin_interfaces/msg/Time"](*divmod(stamp_ns, SECOND)), frame_id)
 
 
-def _transform(parent: str, child: str, stamp_ns: int, pose: Array) -> Any:
+def _components(pose: Array) -> list[float]:
+    return [*pose[:3, 3], *quaternion_of(pose)]
+
+
+def _transform(parent: str, child: str, stamp_ns: int, components: list[float]) -> Any:
     transform = _TYPES["geometry_msgs/msg/Transform"](
-        _TYPES["geometry_msgs/msg/Vector3"](*pose[:3, 3]), _TYPES["geometry_msgs/msg/Quaternion"](*quaternion_of(pose))
+        _TYPES["geometry_msgs/msg/Vector3"](*components[:3]), _TYPES["geometry_msgs/msg/Quaternion"](*components[3:])
     )
     return _TYPES["geometry_msgs/msg/TransformStamped"](_header(parent, stamp_ns), child, transform)
 
