@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from pydantic import Field
-from ruamel.yaml import YAML, YAMLError
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.camera import Camera, check_camera_count
@@ -18,6 +17,7 @@ from mambamap_ros.sources.drive_file import CameraEntry
 from mambamap_ros.sources.indexed_scene import IndexedScene
 from mambamap_ros.sources.scene import Scene
 from mambamap_ros.sources.stamps import SECOND
+from mambamap_ros.sources.yaml_text import parse_yaml
 
 _LARGEST_FILE_BYTES = 1_000_000
 _FARTHEST_MOUNTING_METRES = 30
@@ -65,11 +65,7 @@ class _RigFile:
 def _parse(path: Path) -> Mapping[str, Any]:
     if not path.is_file() or path.stat().st_size > _LARGEST_FILE_BYTES:
         raise InputError(f"{path} is not a rig file, which is YAML or JSON of under 1 MB; see docs/bags.md")
-    try:
-        values = YAML(typ="safe", pure=True).load(path)
-    except (YAMLError, OSError, ValueError) as error:
-        problem = " ".join(str(error).split("To suppress this check")[0].split())
-        raise InputError(f"{path} is not valid YAML or JSON: {problem}") from None
+    values = parse_yaml(path, path)
     if not isinstance(values, dict):
         raise InputError(f"{path} is not a rig file; it must start with `cameras:`")
     return values

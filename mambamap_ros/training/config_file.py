@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from mambamap_ros.errors import InputError
 from mambamap_ros.resources import shipped
+from mambamap_ros.sources.yaml_text import parse_yaml
 from mambamap_ros.training.config import TrainConfig
 
 
@@ -22,7 +21,7 @@ def read_config(source: str | Path, changes: Sequence[str] = ()) -> TrainConfig:
         key, equals, text = change.partition("=")
         if not equals:
             raise InputError(f"--set {change}: write it as key=value, such as model.fusion.memory_size=2")
-        value = _parse(text, f"--set {change}")
+        value = parse_yaml(text, f"--set {change}")
         for name in reversed(key.strip().split(".")):
             value = {name: value}
         values = _merge(values, value)
@@ -35,20 +34,11 @@ def _read(source: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
         raise InputError(f"{source} is neither a file nor a preset ({', '.join(presets())})")
     if path in seen:
         raise InputError(f"{path} extends itself")
-    values = _parse(path, path)
+    values = parse_yaml(path, path)
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `key: value` lines")
     base = values.pop("extends", None)
     return values if base is None else _merge(_read(str(base), path.parent, (*seen, path)), values)
-
-
-def _parse(source: str | Path, name: object) -> Any:
-    """YAML 1.2, in which `off` is a word and `1e-3` a number. A key given twice is an error."""
-    try:
-        return YAML(typ="safe", pure=True).load(source)
-    except YAMLError as error:
-        problem = " ".join(str(error).split("To suppress this check")[0].split())
-        raise InputError(f"{name} is not valid YAML: {problem}") from None
 
 
 def _merge(base: Any, changes: Any) -> Any:
