@@ -9,7 +9,7 @@ ifneq ($(filter-out $(INSTALLED),$(wildcard .venv/installed-for-*)),)
 $(error .venv was set up for another ROS 2. Source that one, or run: rm -rf .venv build install)
 endif
 
-.PHONY: setup test demo
+.PHONY: setup test demo gpu-check
 
 setup: .venv/built
 
@@ -21,6 +21,10 @@ test: setup
 
 demo: setup
 	$(ACTIVATE) && python -m dev.demo out/demo
+
+# Installs nothing: it needs requirements.txt in .venv or in $(PYTHON), but no ROS and no network.
+gpu-check:
+	$(or $(wildcard .venv/bin/python),$(PYTHON)) -m benchmarks.gpu_check
 
 .venv/bin/activate:
 	$(PYTHON) -m venv .venv

@@ -8,3 +8,5 @@ phases:
      backbone_learning_rate: 0, warmup_steps: 30, frozen: ["image_encoder.*"]}
   - {trains: decoder, mirror: false, epochs: 4, batch_size: 10, single_frame_share: 0.25, learning_rate: 6.0e-4,
      warmup_steps: 50}
+  - {trains: decoder, epochs: 8, batch_size: 10, single_frame_share: 0, chamfer_weight: 3, learning_rate: 6.0e-4,
+     warmup_steps: 50}

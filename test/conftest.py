@@ -14,7 +14,7 @@ def pytest_configure():
     from dev.loopback import ENVIRONMENT
 
     # One thread each: the tests' models are tiny, and several processes run at once.
-    os.environ.update(ENVIRONMENT, HF_HUB_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
+    os.environ.update(ENVIRONMENT, HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session", autouse=True)

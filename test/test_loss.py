@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+import shapely
 import torch
 from parity_inputs import FIXTURES, fixture_truth
 
 from mambamap_ros import Label, MapElement
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.training.dense import dense_targets
-from mambamap_ros.training.loss import MapLoss
+from mambamap_ros.training.loss import Assignment, MapLoss, chamfer_distance
 from mambamap_ros.training.targets import make_targets
 
 
@@ -45,3 +46,23 @@ def test_dense_targets_point_from_each_cell_to_the_line():
     np.testing.assert_allclose(offsets[10, :, 1], [[0, -0.3]] * 60, atol=0.08)
     np.testing.assert_allclose(offsets[11, :, 1], [[0, 0.7]] * 60, atol=0.08)
     assert (offsets[20:, :, 1] > 5).all() and (offsets[:, :, [0, 2]] > 5).all()
+
+
+def test_chamfer_distance_equals_shapelys_and_has_a_gradient_where_lines_coincide():
+    a, b = torch.randn(2, 5, 7, 2, generator=torch.Generator().manual_seed(0)).cumsum(2)
+    one_way = [
+        shapely.distance(shapely.points(p.numpy()), shapely.linestrings(q.numpy())[:, None]).mean(1)
+        for p, q in ((a, b), (b, a))
+    ]
+    np.testing.assert_allclose(chamfer_distance(a, b), np.mean(one_way, axis=0), atol=1e-5)
+    point = torch.zeros(1, 7, 2, requires_grad=True)
+    chamfer_distance(point, torch.zeros(1, 7, 2)).backward()
+    assert point.grad.isfinite().all()
+
+
+def test_a_graded_score_is_best_at_its_grade():
+    logits = torch.full((9, 1, 1, 3), -20.0)
+    logits[:, 0, 0, 1] = torch.linspace(0.1, 0.9, 9).logit()
+    points = torch.zeros(9, 1, 1, 4, 2)
+    assignment = Assignment(torch.zeros(9, 1, 1), torch.tensor([0.0, 1, 0]).expand_as(logits), points)
+    assert MapLoss(5, 50).sums(points, logits, assignment, torch.full((9, 1, 1), 0.3))[0].argmin() == 2

@@ -9,7 +9,7 @@ from mambamap_ros.geometry.poses import planar_pose
 from mambamap_ros.model.bev_fusion import BevFusion
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.instance_fusion import match
-from mambamap_ros.model.memory import MemoryBank, State, recall
+from mambamap_ros.model.memory import MemoryBank, State, empty_state, recall
 
 CONFIG = ModelConfig(bev={"channels": 2, "heads": 1})
 WARP = BevFusion(CONFIG).warp
@@ -79,7 +79,7 @@ def test_matching_finds_each_query_again_after_the_vehicle_moved(matching):
     points = torch.rand(9, 1, 2) + 0.01 * torch.rand(9, 6, 2)
     bank = MemoryBank(network.config)
     bank.advance(0, planar_pose(0, 0, 0))
-    bank.admit(network.empty_state()._replace(queries=queries[shuffle], points=points[shuffle]))
+    bank.admit(empty_state(network.config, network.device)._replace(queries=queries[shuffle], points=points[shuffle]))
     bank.advance(500_000_000, planar_pose(15, 0, 0))
     now = points - torch.tensor([0.25, 0])
     order = match(network.instance_fusion.costs(queries[None] + 0.01, now[None], network.recall([bank])))
@@ -93,8 +93,9 @@ def test_instance_fusion_equals_the_whole_block_run_on_the_papers_sequence(scan)
     bank = MemoryBank(network.config)
     for number, queries in enumerate((old, new)):
         bank.advance(number * 500_000_000, np.eye(4))
-        bank.admit(network.empty_state()._replace(queries=queries))
-    fused = network.instance_fusion(current[None], network.recall([bank]), torch.arange(9).expand(1, 2, 9))
+        bank.admit(empty_state(network.config, network.device)._replace(queries=queries))
+    memory, order = network.recall([bank]), torch.arange(9).expand(1, 2, 9)
+    fused = network.instance_fusion(current[None], memory.state.queries, memory.filled, order)
 
     places = (
         [(f, q) for f in range(3) for q in range(9)]

@@ -1,5 +1,7 @@
 """Imported checkpoints against the original StreamMapNet's outputs, stage by stage."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -8,8 +10,10 @@ from typer.testing import CliRunner
 
 from mambamap_ros import Label, Mapper
 from mambamap_ros.cli.app import app
-from mambamap_ros.mapper.preprocess import fit_views, normalise_pixels
+from mambamap_ros.mapper.preprocess import fit_views
 from mambamap_ros.model.files import load_model
+from mambamap_ros.model.memory import MemoryBank
+from mambamap_ros.model.pixels import Normaliser
 from mambamap_ros.model.sightlines import find_sightlines, join_sightlines, project_pillars
 from mambamap_ros.model.streammapnet_import import their_name
 from mambamap_ros.training.config import Phase, TrainConfig
@@ -100,19 +104,26 @@ def test_every_stage_matches_the_original_over_consecutive_frames(case, tmp_path
         axes = arrays["wide7/ego2cam"][:, 2]
         headings = {"headings_deg": tuple(np.degrees(np.arctan2(axes[:, 1], axes[:, 0])))}
         network.config = network.config.model_copy(update={"images": network.config.images.model_copy(update=headings)})
-    mapper, stages, config = Mapper(network, min_score=0, tracking=False), watch(network), network.config
+    fast = Mapper(deepcopy(network), min_score=0, tracking=False)
+    bank, stages, config = MemoryBank(network.config), watch(network.eval()), network.config
 
     for number, scene in enumerate(arrays[f"{prefix}scene"]):
         if number and scene != arrays[f"{prefix}scene"][number - 1]:
-            mapper.reset()
+            fast.reset()
+            bank.clear()
         frame = fixture_frame(arrays, prefix, number, image_size, config.origin_height)
-        elements = mapper.step(frame).elements
-        with torch.inference_mode():
+        elements, views = fast.step(frame).elements, fit_views(frame, config)
+        with torch.no_grad():
+            bank.advance(frame.stamp_ns, frame.ego_pose)
+            sight = find_sightlines(views.projections, views.headings, config)
+            output = network(Normaliser(config)(views.pixels)[None], sight, network.recall([bank]))
+            bank.admit(output.state.of_sample(0))
             ours = stages()
         start = f"{prefix}f{number}/"
         theirs = {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
 
-        ranked = np.argsort(-theirs["scores"], kind="stable")
+        ranked = [element.id for element in elements]
+        assert np.diff(theirs["scores"][ranked]).max() < 1e-4
         points = np.array([element.points for element in elements]) / config.map_range + 0.5
         np.testing.assert_allclose(points, theirs.pop("vectors")[ranked], rtol=0, atol=3e-4 if full else 1e-5)
         np.testing.assert_allclose(
@@ -121,7 +132,7 @@ def test_every_stage_matches_the_original_over_consecutive_frames(case, tmp_path
         names = [Label.CROSSING, Label.DIVIDER, Label.BOUNDARY]
         assert [element.label for element in elements] == [names[label] for label in theirs.pop("labels")[ranked]]
         if number == 0:
-            anchors, valid = project_pillars(fit_views(frame, config).projections, config)
+            anchors, valid = project_pillars(views.projections, config)
             np.testing.assert_array_equal(valid, theirs.pop("pillar_valid"))
             kept = s[:, :: 7 if full else 1]
             np.testing.assert_allclose(anchors[kept][valid[kept]], theirs.pop("pillar_uv")[valid[kept]], atol=1e-5)
@@ -147,7 +158,7 @@ def test_three_training_steps_match_the_original_in_losses_and_gradients(tmp_pat
         views = [fit_views(frame, config) for frame in frames]
         firsts = scenes != arrays["train/scene"][step - 1] if step else [True, True]
         batch = Batch(
-            torch.stack([normalise_pixels(view.pixels, config) for view in views]),
+            torch.stack([Normaliser(config)(view.pixels) for view in views]),
             join_sightlines([find_sightlines(view.projections, view.headings, config) for view in views]),
             [Moment(first, f.stamp_ns, f.ego_pose) for first, f in zip(firsts, frames, strict=True)],
             [make_targets(fixture_truth(arrays, f"{expected}s{slot}/"), (60, 30), 20) for slot in range(2)],

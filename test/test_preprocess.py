@@ -12,9 +12,10 @@ from scipy.spatial.transform import Rotation
 
 from mambamap_ros import Camera, CameraImage, Frame, InputError
 from mambamap_ros.geometry.poses import make_pose, planar_pose
-from mambamap_ros.mapper.preprocess import fit_views, normalise_pixels, padded_size
+from mambamap_ros.mapper.preprocess import fit_views
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.grid import cell_centres, normalise, to_metres
+from mambamap_ros.model.pixels import Normaliser
 from mambamap_ros.sources.datasets import open_dataset
 from mambamap_ros.training import augment
 from mambamap_ros.training.config_file import read_config
@@ -51,7 +52,7 @@ def spot_error(views, config, ground):
     weights = views.pixels[0, ..., 0].numpy().astype(float)
     rows, columns = np.indices(weights.shape) + 0.5
     a, b, depth = views.projections[0] @ [*ground, 0, 1]
-    height, width = padded_size(config)
+    height, width = config.padded_size
     return np.hypot(
         np.average(columns, weights=weights) - a / depth * width, np.average(rows, weights=weights) - b / depth * height
     )
@@ -62,7 +63,7 @@ def test_stretching_equals_the_originals(case, source, size):
     arrays, config = np.load(FIXTURES / "parity_small.npz"), ModelConfig(images={"size": size})
     given = Camera("c", *source[::-1], np.eye(3), np.eye(4))
     views = fit_views(frame_of(given, generated_image(0, 0, *source)), config)
-    np.testing.assert_allclose(normalise_pixels(views.pixels, config)[0], arrays[f"pre/{case}/image"], atol=1e-3)
+    np.testing.assert_allclose(Normaliser(config)(views.pixels)[0], arrays[f"pre/{case}/image"], atol=1e-3)
     to_pixels = np.diag([96, 64, 1]) @ views.projections[0]
     np.testing.assert_allclose(
         to_pixels @ arrays[f"pre/{case}/ego2img_in"], arrays[f"pre/{case}/ego2img_out"][:3], atol=1e-4
@@ -79,7 +80,7 @@ def test_a_real_jpeg_and_calibration_reach_streammapnet_as_specified(shared):
     bgr = torch.from_numpy(rgb).permute(2, 0, 1).flip(0)
     expected = torch.nn.functional.interpolate(bgr[None], (480, 800), mode="bilinear")[0]
     expected -= torch.tensor([103.53, 116.28, 123.675])[:, None, None]
-    assert (normalise_pixels(views.pixels, STREAMMAPNET)[index] - expected).abs().mean() < 0.05
+    assert (Normaliser(STREAMMAPNET)(views.pixels)[index] - expected).abs().mean() < 0.05
 
     # From the camera's calibrated_sensor record. The camera's own ego pose plays no part.
     w, x, y, z = 0.5077241387638071, -0.4973392230703816, 0.49837167536166627, -0.4964832014373754
@@ -99,7 +100,7 @@ def test_axes_of_the_grid_and_of_the_output():
 
 def test_small_sees_red_as_its_first_channel():
     red = cv2.imencode(".jpg", np.full((900, 1600, 3), (0, 0, 255), np.uint8))[1].tobytes()
-    images = normalise_pixels(fit_views(frame_of(camera(), red), SMALL).pixels, SMALL)
+    images = Normaliser(SMALL)(fit_views(frame_of(camera(), red), SMALL).pixels)
     np.testing.assert_allclose(images.mean((0, 2, 3)), [2.249, -2.036, -1.804], atol=0.03)
 
 

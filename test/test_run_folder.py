@@ -207,7 +207,8 @@ def test_a_run_without_poses_has_no_global_map(tmp_path):
 
 
 def test_reading_and_writing_imports_nothing_slow_before_it_is_needed():
-    code = "import sys, mambamap_ros.export.run_folder, mambamap_ros.sources.bag_frames; print(*sys.modules)"
+    modules = ", ".join(f"mambamap_ros.{name}" for name in ("export.run_folder", "sources.bag_frames", "doctor.bags"))
+    code = f"import sys, {modules}; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "pyarrow", "pyproj", "scipy.ndimage", "scipy.optimize"}.intersection(imported)
 

@@ -1,16 +1,22 @@
 """The default weights, on rendered roads that were in neither their training nor their validation."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
+from tensorrt_operators import ONLY_FOR_FLOATS, TENSORRT_OPERATORS
+from typer.testing import CliRunner
 
-from mambamap_ros import Label, Mapper
+from dev.agreement import MOST_METRES, as_on_a_gpu, compare, map_drives
+from mambamap_ros import InputError, Label, Mapper
+from mambamap_ros.cli.app import app
 from mambamap_ros.evaluation.average_precision import Evaluator
-from mambamap_ros.model.files import find_model
-from mambamap_ros.model.image_encoder import ImageEncoder
+from mambamap_ros.model.files import find_model, load_model
 from mambamap_ros.sources.datasets import open_dataset
+from mambamap_ros.sources.scene import FirstFrames
 from mambamap_ros.synth.dataset import write_drives
 from mambamap_ros.training.config_file import read_config
 
@@ -67,9 +73,49 @@ def test_it_keeps_most_of_its_score_without_a_camera(scenes, usual):
     assert score(scenes, lambda images: images[1:]) > 0.8 * usual
 
 
-def test_the_streamlined_image_encoder_scores_as_the_plain_one(scenes, usual, monkeypatch):
-    monkeypatch.setattr(ImageEncoder, "streamline", lambda encoder: None)
-    assert usual == pytest.approx(score(scenes), abs=1)
+@pytest.fixture(scope="module")
+def plain(scenes):
+    return map_drives(Mapper.load(min_score=0, precision="plain"), scenes[:2])
+
+
+def test_the_fast_float32_path_gives_the_plain_ones_maps(scenes, plain):
+    agreement = compare(plain, map_drives(Mapper.load(min_score=0, precision="float32"), scenes[:2]))
+    assert agreement.holds and agreement.median_metres < 1e-3
+
+
+@pytest.mark.parametrize("path", ["bfloat16 on a CPU", "float16 as on a GPU"])
+def test_lower_precisions_keep_confident_lines_in_place(scenes, plain, path):
+    """On so few frames mAP is too coarse to compare. benchmarks/agreement.py does that."""
+    if path == "bfloat16 on a CPU":
+        mapper = Mapper.load(min_score=0, device="cpu", precision="bfloat16")
+    else:
+        mapper = as_on_a_gpu(load_model(find_model(None)), torch.float16)
+    mapped = map_drives(mapper, [FirstFrames(scenes[0], 3)])
+    assert 1e-5 < compare(plain._replace(frames=plain.frames[:3]), mapped).median_metres < MOST_METRES
+
+
+def test_its_onnx_files_give_the_plain_maps_with_any_cameras(scenes, plain, tmp_path):
+    CliRunner().invoke(app, ["export", "--out", str(tmp_path)], catch_exceptions=False)
+    exported = Mapper.load(tmp_path, min_score=0)
+    agreement = compare(plain, map_drives(exported, scenes[:2]))
+    assert agreement.holds and agreement.median_metres < 1e-3
+    for count in (1, 5):
+        frame = replace(scenes[2].frame(0), images=scenes[2].frame(0).images[:count])
+        exported.reset()
+        maps = (mapper.step(frame) for mapper in (exported, Mapper.load(min_score=0, precision="plain")))
+        np.testing.assert_allclose(*(each.elements[0].points for each in maps), atol=1e-3)
+
+    for path in tmp_path.iterdir():
+        model = onnx.load(path)
+        onnx.checker.check_model(model)
+        assert {node.op_type for node in model.graph.node} <= TENSORRT_OPERATORS
+        types = {value.name: value.type.tensor_type.elem_type for value in model.graph.value_info}
+        picky = [node for node in model.graph.node if node.op_type in ONLY_FOR_FLOATS]
+        assert {types[node.output[0]] for node in picky} == {onnx.TensorProto.FLOAT}
+        assert sys.prefix.encode() not in path.read_bytes()
+    (tmp_path / "fuse.onnx").write_bytes(b"cut short")
+    with pytest.raises(InputError, match=r"cannot open .*fuse\.onnx"):
+        Mapper.load(tmp_path)
 
 
 def test_clearing_the_memory_changes_the_map_and_shuffling_its_queries_does_not(scenes):

@@ -14,7 +14,10 @@ FORMAT_1 = FIXTURES / "format-1"
 
 
 def third_map(model):
-    mapper, rig = Mapper.load(model, min_score=0, tracking=False), np.load(FIXTURES / "parity_small.npz")
+    mapper, rig = (
+        Mapper.load(model, min_score=0, tracking=False, precision="float32"),
+        np.load(FIXTURES / "parity_small.npz"),
+    )
     maps = [mapper.step(fixture_frame(rig, "stream/", number, (96, 160))) for number in range(3)]
     return np.array([element.points for element in maps[-1].elements])
 

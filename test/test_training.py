@@ -210,6 +210,18 @@ def test_a_run_of_several_phases_resumes_in_each_of_them(rendered, tmp_path, mon
     assert_same_weights(tmp_path / "broken", tmp_path / "unbroken")
 
 
+def test_a_phase_that_has_not_begun_may_gain_losses(rendered, tmp_path):
+    def run(*later_phases):
+        train(config_for(rendered, tmp_path, f"phases=[{{epochs: 0.2, batch_size: 2}}, {', '.join(later_phases)}]"))
+        return torch.load(tmp_path / "checkpoint.pt")
+
+    first = run()
+    without_road_head = {name: weight for name, weight in first["learner"].items() if "road_loss" not in name}
+    torch.save(first | {"learner": without_road_head}, tmp_path / "checkpoint.pt")
+    second = run("{epochs: 0.2, batch_size: 2, road_weight: 1, chamfer_weight: 1}")
+    assert second["phase"] == 1 and len(without_road_head) < len(second["learner"])
+
+
 def test_a_loss_that_is_not_finite_never_overwrites_a_checkpoint(rendered, tmp_path, monkeypatch):
     forward, kept = Learner.forward, []
 

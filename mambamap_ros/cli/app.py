@@ -5,10 +5,12 @@ import sys
 import typer
 
 from mambamap_ros.allocator import keep_freed_memory
+from mambamap_ros.cli.bench import bench
 from mambamap_ros.cli.console import fail, show_log
 from mambamap_ros.cli.convert import convert
 from mambamap_ros.cli.doctor import doctor
 from mambamap_ros.cli.eval import evaluate
+from mambamap_ros.cli.export import export
 from mambamap_ros.cli.import_streammapnet import import_streammapnet
 from mambamap_ros.cli.replay import replay
 from mambamap_ros.cli.run import run
@@ -30,6 +32,8 @@ app.command()(synth)
 app.command()(replay)
 app.command()(doctor)
 app.command("import-streammapnet")(import_streammapnet)
+app.command()(export)
+app.command()(bench)
 
 
 def main() -> None:

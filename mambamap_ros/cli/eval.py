@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mambamap_ros.cli.console import progress_bar
+from mambamap_ros.cli.model_options import Device, Model, Precision
 from mambamap_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,8 +22,9 @@ def evaluate(
     split: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="An official split, such as val, or a file of scene names.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A model file, or a shipped model's name. Default: small.")] = None,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. Default: CUDA where there is one.")] = None,
+    model: Model = None,
+    device: Device = None,
+    precision: Precision = "auto",
     maps: Annotated[Path | None, typer.Option(help="Score this maps.jsonl instead of running a model.")] = None,
     submission: Annotated[
         Path | None, typer.Option(help="Also write the predictions here, in the field's submission format.")
@@ -62,7 +64,7 @@ def evaluate(
         else:
             from mambamap_ros.mapper.mapper import Mapper
 
-            result = evaluate_mapper(Mapper.load(model, device, min_score=0, tracking=tracking), scenes, on_frame)
+            result = evaluate_mapper(Mapper.load(model, device, 0, tracking, precision), scenes, on_frame)
 
     if as_json:
         print(json.dumps(result.to_dict() | {"scenes": [opened.name for opened in scenes]}, indent=2))

@@ -13,6 +13,7 @@ from typer import Argument, Context, Exit, Option, echo
 import mambamap_ros
 from mambamap_ros.cli import stream_options as options
 from mambamap_ros.cli.console import progress_bar, warn
+from mambamap_ros.cli.model_options import Device, Model, Precision
 from mambamap_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,9 +64,10 @@ def run(
     source: Annotated[Path, Argument(metavar="INPUT", help="A ROS 2 or ROS 1 bag, or a dataset's root folder.")],
     out: Annotated[Path, Option(help="The folder for maps.jsonl, the global map and the pictures.")],
     scene: Annotated[list[str] | None, Option(help="A dataset's scene; repeat for several. Default: all.")] = None,
-    model: Annotated[str | None, Option(help="A model file, or a shipped model's name. Default: small.")] = None,
+    model: Model = None,
     min_score: Annotated[float | None, Option(min=0, max=1, help="Leave out elements with a lower score.")] = None,
-    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA where there is one.")] = None,
+    device: Device = None,
+    precision: Precision = "auto",
     pictures: Annotated[bool, Option(help="Draw each map from above and over the camera images.")] = True,
     origin: Annotated[
         str | None,
@@ -94,7 +96,8 @@ def run(
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
             stack.enter_context(folder)
             drives = _open(source, scene or [], options.stream_settings(context.params), stack, faults.skip)
-            mapper = mambamap_ros.Mapper.load(model, device, DEFAULT_MIN_SCORE if min_score is None else min_score)
+            min_score = DEFAULT_MIN_SCORE if min_score is None else min_score
+            mapper = mambamap_ros.Mapper.load(model, device, min_score, precision=precision)
             _map(drives, mapper, folder, faults)
     except KeyboardInterrupt:
         interrupted = True

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mambamap_ros.geometry.drive_breaks import POSE_JUMPED, why_another_drive
 from mambamap_ros.geometry.poses import Array
-from mambamap_ros.model.memory import POSE_JUMPED, why_another_drive
 
 # All well beyond what a road vehicle does, so that only a fault trips them.
 _ACCELERATION_M_PER_S2 = 20.0

@@ -21,6 +21,7 @@ _JPEG_FLAGS = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
 _JPEG, _PNG = b"\xff\xd8", b"\x89PNG\r\n\x1a\n"
+_END_OF_JPEG = b"\xff\xd9"
 _START_OF_FRAME = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _WITHOUT_LENGTH = {0x00, 0x01, 0xFF, *range(0xD0, 0xDA)}
 
@@ -46,6 +47,15 @@ def decompress(name: str, data: bytes, flags: int) -> Pixels:
     if pixels is None:
         raise _corrupt(name)
     return cast(Pixels, pixels)
+
+
+def whole_jpeg(image: CameraImage) -> bytes | None:
+    """Its bytes, if they are a JPEG that is not cut short. Raises `InputError` unless it has the calibrated size."""
+    data = image.data
+    if not isinstance(data, bytes) or data[:2] != _JPEG or not data.rstrip(b"\0").endswith(_END_OF_JPEG):
+        return None
+    _check_calibrated_for(image.camera, *declared_size(image.camera.name, data))
+    return data
 
 
 def decode(image: CameraImage, reduction: int = 1) -> Pixels:

@@ -1,6 +1,7 @@
 """The network's answer as map elements in metres."""
 
 import numpy as np
+import torch
 from scipy.special import expit
 
 from mambamap_ros.errors import InputError
@@ -9,25 +10,29 @@ from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.local_map import Label, MapElement
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.grid import to_metres
-from mambamap_ros.model.network import Output
+from mambamap_ros.model.stages import Tensors
 
 _EDGE_M = 3.0
 
 
-def detections(output: Output, config: ModelConfig) -> list[MapElement]:
-    """One for each query of the first sample, best first. The id is the query's index."""
-    lines = to_metres(output.state.points[0].cpu().double().numpy(), config.map_range)
-    logits = output.state.logits[0].cpu().double().numpy()
-    # A Laplace distribution's standard deviation is √2 times its scale.
-    sigmas = lines[:, :0] if output.scales is None else np.sqrt(2) * output.scales[0].cpu().double().numpy()
-    if not (all(tensor.sum().isfinite() for tensor in output.state) and np.isfinite(sigmas).all()):
+def detections(answer: Tensors, config: ModelConfig) -> list[MapElement]:
+    """One for each query, best first. The id is the query's index."""
+    points = answer["points"][0]
+    parts = (points, answer["logits"][0], answer["scales"][0] if "scales" in answer else points[:, :0])
+    remembered = (answer["bev"].sum() + answer["queries"].sum()).expand(len(points), 1)
+    table = torch.cat([*(part.flatten(1) for part in parts), remembered], dim=1).cpu().double().numpy()  # One copy.
+    if not np.isfinite(table).all():
         raise InputError("the network's output is not finite")
+    normalised, logits, scales, _ = np.split(table, np.cumsum([part[0].numel() for part in parts]), axis=1)
+    lines = to_metres(normalised.reshape(points.shape), config.map_range)
+    # A Laplace distribution's standard deviation is √2 times its scale.
+    sigmas = np.sqrt(2) * scales.reshape(parts[2].shape)
     scores, classes = expit(logits.max(axis=1)), logits.argmax(axis=1)
     elements = []
     for query in np.argsort(-scores, kind="stable").tolist():
         label = Label(config.classes[classes[query]])
-        points = _closed(label, lines[query], config)
-        elements.append(MapElement(query, label, float(scores[query]), points, sigmas[query]))
+        line = _closed(label, lines[query], config)
+        elements.append(MapElement(query, label, float(scores[query]), line, sigmas[query]))
     return elements
 
 

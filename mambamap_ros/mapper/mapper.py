@@ -1,56 +1,50 @@
 """The one path from pixels to polylines, for the node, the command line and the evaluator."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
 from mambamap_ros.errors import InputError
+from mambamap_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from mambamap_ros.geometry.polylines import MapRange
-from mambamap_ros.geometry.poses import planar_pose
 from mambamap_ros.mapper.camera_watch import CameraWatch
 from mambamap_ros.mapper.continuity import Moment, why_broken
 from mambamap_ros.mapper.elements import detections
+from mambamap_ros.mapper.fitters import Fitter, host_fitter
 from mambamap_ros.mapper.frame import CameraImage, Frame
 from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE, LocalMap, MapElement, describe_masked
-from mambamap_ros.mapper.preprocess import Fitted, Views, fit_image, join_views, normalise_pixels
+from mambamap_ros.mapper.preprocess import Fitted, Views, join_views
 from mambamap_ros.mapper.tracking import Tracker
-from mambamap_ros.model.constants import freeze
 from mambamap_ros.model.files import find_model, load_model
-from mambamap_ros.model.memory import MemoryBank
-from mambamap_ros.model.network import Network, Output
+from mambamap_ros.model.memory import Memory, MemoryBank, State, empty_state, recall
+from mambamap_ros.model.network import Network
+from mambamap_ros.model.onnx_runtime import is_export, onnx_runtime
+from mambamap_ros.model.runtime import Runtime, choose_device, torch_runtime
 from mambamap_ros.model.sightlines import Sightlines, find_sightlines
-
-
-def choose_device(name: str | None) -> torch.device:
-    """The named device, or CUDA where there is one."""
-    if not name or name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    usable = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    if ("cuda:0" if name == "cuda" else name) not in usable:
-        raise InputError(f"device {name!r} is not available; choose from auto, {', '.join(usable)}")
-    return torch.device(name)
+from mambamap_ros.model.stages import Tensors, blank_inputs, name_inputs, run_stages
 
 
 class Mapper:
     """Maps one stream of frames. Not for several threads at once."""
 
-    def __init__(self, network: Network, min_score: float = DEFAULT_MIN_SCORE, tracking: bool = True) -> None:
+    def __init__(self, network: Network | Runtime, min_score: float = DEFAULT_MIN_SCORE, tracking: bool = True) -> None:
         """Takes the network over and freezes it. Without `tracking`, an element's id is its query's index."""
         if not 0 <= min_score <= 1:
             raise InputError(f"the minimum score must be between 0 and 1, not {min_score}")
-        freeze(network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
-        network.image_encoder.streamline()
-        self.network, self.config, self.min_score = network, network.config, min_score
+        self.runtime = network if isinstance(network, Runtime) else torch_runtime(network, "float32")
+        self.config, self.min_score = network.config, min_score
         self.bank = MemoryBank(self.config)
         self._past: list[Moment] = []
         self._cleared = ""
         self._watch = CameraWatch()
         self._tracker = Tracker(self.map_range) if tracking else None
-        self._decoders = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "mambamap-decode")
+        self.on_stage: Callable[[str], None] = lambda name: None
+        """Called as each stage of a step ends."""
+        self.fit = _fitter_for(self.runtime)
 
     @classmethod
     def load(
@@ -59,10 +53,15 @@ class Mapper:
         device: str | None = None,
         min_score: float = DEFAULT_MIN_SCORE,
         tracking: bool = True,
+        precision: str = "auto",
     ) -> "Mapper":
-        """`model` is a file, or the name of a shipped one. The default is `small`."""
-        on = choose_device(device)
-        return cls(load_model(find_model(model)).to(on), min_score, tracking)
+        """`model` is a file, the name of a shipped one, or a folder that `export` wrote. The default is `small`."""
+        on, path = choose_device(device), find_model(model)
+        if not is_export(path):
+            return cls(torch_runtime(load_model(path).to(on), precision), min_score, tracking)
+        if device not in (None, "", "auto", "cpu") or precision not in ("auto", "float32"):
+            raise InputError("exported files run here on the CPU in float32; give the model file for anything else")
+        return cls(onnx_runtime(path), min_score, tracking)
 
     @property
     def map_range(self) -> MapRange:
@@ -70,7 +69,7 @@ class Mapper:
 
     @property
     def device(self) -> torch.device:
-        return self.network.device
+        return self.runtime.device
 
     def reset(self) -> None:
         """Forget earlier frames."""
@@ -79,19 +78,17 @@ class Mapper:
 
     @torch.inference_mode()
     def warm_up(self) -> None:
-        """Runs the network once, since its first run is several times slower than the rest. Leaves no trace."""
-        headings = np.radians(self.config.images.headings_deg)
-        pixels = torch.zeros(len(headings), *self.config.images.size, 3, dtype=torch.uint8)
-        # Level cameras 1.5 m up, with a view of 64 degrees.
-        optics = np.array([[0.5, -0.8, 0, 0], [0.2, 0, -1, 1.5], [1, 0, 0, 0]])
-        views = Views(pixels, np.stack([optics @ planar_pose(0, 0, -heading) for heading in headings]), headings)
-        self._infer(views, self._sightlines(views))
+        """Runs the image decoder and the network once, since their first run is slow. Leaves no trace."""
+        camera = Camera("blank", 64, 32, np.diag([50, 50, 1]), BODY_FROM_OPTICAL)
+        self.fit([CameraImage(camera, cv2.imencode(".jpg", np.zeros((32, 64, 3), np.uint8))[1].tobytes())])
+        run_stages(self.runtime.stages, blank_inputs(self.config, self._recall()))
 
     @torch.inference_mode()
     def step(self, frame: Frame) -> LocalMap:
         """Raises `InputError` for a frame that cannot be used, and then leaves the memory as it was."""
         frame = _with_checked_pose(frame)
         fitted, masked = self._fit_readable(frame)
+        self.on_stage("images")
         pose = np.eye(4) if frame.ego_pose is None else frame.ego_pose
         now = Moment(frame.stamp_ns, (frame.frame_id, "" if frame.ego_pose is None else frame.fixed_frame), pose)
         broken = self._why_broken(frame, now)
@@ -111,8 +108,10 @@ class Mapper:
         self.bank.advance(frame.stamp_ns, pose)
         remembered = len(self.bank.entries)
         found = self._detect(self._infer(views, sight))
+        self.on_stage("network")
         if self._tracker:
             found = self._tracker.update(found, frame.stamp_ns, pose)
+            self.on_stage("tracking")
         cleared, self._cleared = self._cleared, ""
         if has_pose:
             self._past = [*self._past[-1:], now]
@@ -123,17 +122,10 @@ class Mapper:
 
     def _fit_readable(self, frame: Frame) -> tuple[list[Fitted], dict[str, str]]:
         """The images that can be decoded, and what is wrong with each other camera."""
-
-        def fit(image: CameraImage) -> Fitted | str:
-            try:
-                return fit_image(image, self.config)
-            except InputError as error:
-                return str(error)
-
         names = [image.camera.name for image in frame.images]
         if len(set(names)) < len(names):
             raise InputError(f"each camera needs a name of its own, and these are {', '.join(names)}")
-        results = dict(zip(names, self._decoders.map(fit, frame.images), strict=True))
+        results = dict(zip(names, self.fit(frame.images), strict=True))
         causes = {**frame.missing, **{name: cause for name, cause in results.items() if isinstance(cause, str)}}
         masked = {name: cause.removeprefix(f"camera {name}: ") for name, cause in causes.items()}
         fitted = [result for result in results.values() if isinstance(result, Fitted)]
@@ -152,19 +144,22 @@ class Mapper:
             raise InputError("no camera sees the mapped ground; check the camera poses, which are of optical frames")
         return sight
 
-    def _infer(self, views: Views, sight: Sightlines) -> Output:
-        images = normalise_pixels(views.pixels.to(self.device), self.config)
-        output: Output = self.network(images[None], sight.to(self.device), self.network.recall([self.bank]))
-        return output
+    def _recall(self) -> Memory:
+        return recall([self.bank], empty_state(self.config, self.device), self.config.fusion.memory_size)
 
-    def _detect(self, output: Output) -> list[MapElement]:
+    def _infer(self, views: Views, sight: Sightlines) -> Tensors:
+        inputs = name_inputs(views.pixels.to(self.device), sight.to(self.device), self._recall())
+        self.on_stage("geometry and memory")
+        return run_stages(self.runtime.stages, inputs)
+
+    def _detect(self, answer: Tensors) -> list[MapElement]:
         """Also remembers the frame."""
         try:
-            found = detections(output, self.config)
+            found = detections(answer, self.config)
         except InputError as error:
             self._forget(str(error))
             raise
-        self.bank.admit(output.state.of_sample(0))
+        self.bank.admit(State(*(answer[name][0] for name in State._fields)))
         return found
 
     def _forget(self, cause: str) -> None:
@@ -173,6 +168,14 @@ class Mapper:
         self._past, self._cleared = [], cause
         if self._tracker:
             self._tracker.reset()
+
+
+def _fitter_for(runtime: Runtime) -> Fitter:
+    if runtime.device.type == "cpu" or runtime.precision == "plain" or runtime.config.images.fit != "stretch":
+        return host_fitter(runtime.config)
+    from mambamap_ros.mapper.device_fitter import DeviceFitter  # torchvision is slow to import.
+
+    return DeviceFitter(runtime.config, runtime.device)
 
 
 def _with_checked_pose(frame: Frame) -> Frame:

@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from mambamap_ros.settings import Settings
 
 DEFORMABLE_RESNET = "deformable-resnet50"
+PRECISIONS = ("auto", "float32", "float16", "bfloat16", "plain")
+"""At inference. `plain` is float32 with no shortcut taken, which the others are checked against."""
 
 
 class ImageConfig(Settings):
@@ -28,10 +30,16 @@ class BackboneConfig(Settings):
     """Or a timm architecture. The pattern keeps out hub and folder references, which timm would follow."""
     resnet_width: PositiveInt = 64
     strides: tuple[Literal[4, 8, 16, 32], ...] = Field(default=(8, 16, 32), min_length=1)
-    bfloat16: bool = False
-    """It was trained in bfloat16, so it and the FPN also run in that on a CPU that has it."""
     standardise: bool = False
     """Bring each image to the same brightness and contrast first. Not in the paper."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_stored_precision(cls, values: object) -> object:
+        """Stored models and checkpoints may hold `bfloat16`. Precision is chosen when a model is loaded."""
+        return (
+            {key: value for key, value in values.items() if key != "bfloat16"} if isinstance(values, dict) else values
+        )
 
 
 class BevConfig(Settings):
@@ -87,6 +95,12 @@ class ModelConfig(Settings):
     close_rings: bool = False
     """Join the ends of a crossing or an island, which regression alone never quite does. Not in the paper."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
+
+    @property
+    def padded_size(self) -> tuple[int, int]:
+        """The images' size, rounded up to whole cells of the coarsest level."""
+        stride, (height, width) = self.backbone.strides[-1], self.images.size
+        return height + -height % stride, width + -width % stride
 
     @model_validator(mode="after")
     def _sizes_divide(self) -> "ModelConfig":

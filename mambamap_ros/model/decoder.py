@@ -5,10 +5,11 @@ from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.constants import HasConstants
-from mambamap_ros.model.sampling import FeedForward, SamplePattern, attend, in_map_units, xavier_linear
+from mambamap_ros.model.sampling import FeedForward, SamplePattern, attend, in_map_units, reads_by_rows, xavier_linear
 from mambamap_ros.model.streaming import Carried
 
 
@@ -91,25 +92,31 @@ class Decoder(HasConstants):
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(decoder.layers))
         self.heads = Heads(decoder.width, decoder.points, len(config.classes))
 
-    def _value_maps(self) -> list[tuple[Tensor, Tensor]]:
-        """Each layer's value(input(BEV) + position) as one affine map of the narrower BEV: [D, C] and [D, H W]."""
+    def _value_maps(self, by_rows: bool) -> list[tuple[Tensor, Tensor]]:
+        """Each layer's value(input(BEV) + position) as one affine map of the narrower BEV: [D, C] and [H W, D]."""
         with torch.autocast(self.position.device.type, enabled=False):
-            constant = (self.position + self.input.bias).flatten(0, 1).T
+            constant = (self.position + self.input.bias).flatten(0, 1)
             values = [cast(nn.Linear, layer.value) for layer in self.layers]
-            return [(v.weight @ self.input.weight, torch.addmm(v.bias[:, None], v.weight, constant)) for v in values]
+            biases = [v(constant) if by_rows else torch.addmm(v.bias[:, None], v.weight, constant.T).T for v in values]
+            return [(v.weight @ self.input.weight, bias) for v, bias in zip(values, biases, strict=True)]
 
     def forward(self, bev: Tensor, carried: Carried | None = None) -> tuple[Tensor, list[Prediction]]:
         """[B, C, H, W] -> the last layer's queries [B, Q, D], and every layer's prediction."""
-        cells = bev.flatten(2).float().contiguous()
+        cells = bev.permute(0, 2, 3, 1).flatten(1, 2).float()
         queries = self.queries.expand(len(bev), -1, -1)
         points = self.first_points(queries).float().sigmoid().unflatten(-1, (-1, 2))
         predictions: list[Prediction] = []
-        for layer, (weight, bias) in zip(self.layers, self.constant("values", self._value_maps), strict=True):
+        by_rows = reads_by_rows(bev)  # Each way of sampling wants its own layout in memory.
+        value_maps = self.constant(by_rows, lambda: self._value_maps(by_rows))
+        for layer, (weight, bias) in zip(self.layers, value_maps, strict=True):
             with torch.autocast(bev.device.type, enabled=False):  # The sampling that follows is in float32 anyway.
-                values = torch.baddbmm(bias, weight.expand(len(bev), -1, -1), cells).unflatten(2, bev.shape[2:])
+                if by_rows:
+                    values = F.linear(cells, weight).add_(bias).mT
+                else:
+                    values = torch.baddbmm(bias.T, weight.expand(len(bev), -1, -1), cells.mT)
             if carried is not None and len(predictions) == 1:
                 queries, points = carried.replace_weakest(queries, points, predictions[0].logits)
-            queries = layer(queries, points, values)
+            queries = layer(queries, points, values.unflatten(2, bev.shape[2:]))
             predictions.append(self.heads(queries))
             points = predictions[-1].points.detach()
         return queries, predictions

@@ -52,10 +52,9 @@ class InstanceFusion(nn.Module):
             costs.append((apart.amin(4).mean(2) + apart.amin(2).mean(3)) / 2)
         return torch.stack(costs, dim=1)
 
-    def forward(self, queries: Tensor, memory: Memory, order: Tensor) -> Tensor:
-        """[B, Q, D] -> [B, Q, D]"""
-        past = memory.state.queries.gather(2, order[..., None].expand_as(memory.state.queries))
-        past = torch.where(memory.filled[..., None, None], past, queries[:, None])
+    def forward(self, queries: Tensor, past: Tensor, filled: Tensor, order: Tensor) -> Tensor:
+        """[B, Q, D], with the memory's queries and filled slots -> [B, Q, D]"""
+        past = torch.where(filled[..., None, None], past.gather(2, order[..., None].expand_as(past)), queries[:, None])
         # The layers are causal, so the current frame comes last.
         frames = torch.cat([past, queries[:, None]], dim=1)  # [B, N + 1, Q, D]
         outputs = []

@@ -8,24 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mambamap_ros.geometry.drive_breaks import why_another_drive
 from mambamap_ros.geometry.poses import Array, make_pose, relative
 from mambamap_ros.model.config import ModelConfig
-
-_LONGEST_GAP_S = 5.0
-_FASTEST_M_PER_S = 100.0
-_POSE_SLACK_M = 1.0
-
-POSE_JUMPED = "the pose jumped"
-
-
-def why_another_drive(seconds: float, before: Array, after: Array) -> str:
-    """Why two poses, `seconds` apart, cannot be of one drive. Empty if they can."""
-    if seconds < 0:
-        return "time went backwards"
-    if seconds > _LONGEST_GAP_S:
-        return f"there was a gap of over {_LONGEST_GAP_S:g} s"
-    moved = np.linalg.norm(after[:3, 3] - before[:3, 3])
-    return POSE_JUMPED if moved > _POSE_SLACK_M + _FASTEST_M_PER_S * seconds else ""
 
 
 class State(NamedTuple):
@@ -42,6 +27,17 @@ class State(NamedTuple):
 
     def of_sample(self, index: int) -> "State":
         return State(*(tensor[index] for tensor in self))
+
+
+def empty_state(config: ModelConfig, device: torch.device) -> State:
+    bev, decoder = config.bev, config.decoder
+    shapes = [
+        (bev.channels, *bev.grid),
+        (decoder.queries, decoder.width),
+        (decoder.queries, decoder.points, 2),
+        (decoder.queries, len(config.classes)),
+    ]
+    return State(*(torch.zeros((), device=device).expand(shape) for shape in shapes))
 
 
 class Memory(NamedTuple):
@@ -126,5 +122,9 @@ def recall(banks: Sequence[MemoryBank], empty: State, slots: int, newest: int | 
             filled[stream, slot] = True
             then_from_now[stream, slot] = relative(entry.pose, bank.pose)
             now_from_then[stream, slot] = relative(bank.pose, entry.pose)
-    state = State(*(torch.stack(field).unflatten(0, filled.shape) for field in zip(*states, strict=True)))
-    return Memory(state, *(torch.from_numpy(a).to(empty.bev.device) for a in (then_from_now, now_from_then, filled)))
+    bevs, *others = zip(*states, strict=True)
+    # Channels stay last in memory.
+    fields = (torch.stack([bev.movedim(0, -1) for bev in bevs]).movedim(-1, 1), *map(torch.stack, others))
+    geometry = (torch.from_numpy(array) for array in (then_from_now, now_from_then, filled))
+    state = State(*(field.unflatten(0, filled.shape) for field in fields))
+    return Memory(state, *(tensor.to(empty.bev.device, non_blocking=True) for tensor in geometry))

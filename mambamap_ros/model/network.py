@@ -12,7 +12,7 @@ from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.decoder import Decoder, Prediction
 from mambamap_ros.model.image_encoder import ImageEncoder
 from mambamap_ros.model.instance_fusion import InstanceFusion, match
-from mambamap_ros.model.memory import Memory, MemoryBank, State, recall
+from mambamap_ros.model.memory import Memory, MemoryBank, State, empty_state, recall
 from mambamap_ros.model.refinement import Refinement
 from mambamap_ros.model.sightlines import Sightlines
 from mambamap_ros.model.streaming import Carried, QueryPropagation, RecurrentBevFusion
@@ -59,30 +59,30 @@ class Network(nn.Module):
         return bev if self.bev_fusion is None else self.bev_fusion(bev, memory)
 
     def decode(self, bev: Tensor, memory: Memory) -> Output:
-        carried = None if self.propagation is None else self.propagation(memory)
-        queries, predictions = self.decoder(bev, carried)
+        queries, predictions, carried = self.draft(bev, memory)
         if self.instance_fusion is not None:
             order = match(self.instance_fusion.costs(queries, predictions[-1].points, memory))
-            queries = self.instance_fusion(queries, memory, order)
+            queries = self.instance_fusion(queries, memory.state.queries, memory.filled, order)
             predictions.append(self.decoder.heads(queries))
+        predictions[-1:], scales = self.polish(bev, queries, predictions[-1])
+        return Output(State(bev, queries, *predictions[-1]), predictions, carried, scales)
+
+    def draft(self, bev: Tensor, memory: Memory) -> tuple[Tensor, list[Prediction], Carried | None]:
+        """The decoder's queries and each of its layers' predictions."""
+        carried = None if self.propagation is None else self.propagation(memory)
+        queries, predictions = self.decoder(bev, carried)
+        return queries, predictions, carried
+
+    def polish(self, bev: Tensor, queries: Tensor, prediction: Prediction) -> tuple[list[Prediction], Tensor | None]:
+        """`prediction` followed by each refinement of it, and the last one's scales."""
+        predictions = [prediction]
         for refinement in self.refinements:
             predictions.append(refinement(bev, queries, predictions[-1]))
-        scales = None if self.uncertainty is None else self.uncertainty(queries, predictions[-1])
-        return Output(State(bev, queries, *predictions[-1]), predictions, carried, scales)
+        return predictions, None if self.uncertainty is None else self.uncertainty(queries, predictions[-1])
 
     @property
     def device(self) -> torch.device:
         return self.decoder.queries.device
 
-    def empty_state(self) -> State:
-        bev, decoder = self.config.bev, self.config.decoder
-        shapes = [
-            (bev.channels, *bev.grid),
-            (decoder.queries, decoder.width),
-            (decoder.queries, decoder.points, 2),
-            (decoder.queries, len(self.config.classes)),
-        ]
-        return State(*(torch.zeros((), device=self.device).expand(shape) for shape in shapes))
-
     def recall(self, banks: Sequence[MemoryBank]) -> Memory:
-        return recall(banks, self.empty_state(), self.config.fusion.memory_size)
+        return recall(banks, empty_state(self.config, self.device), self.config.fusion.memory_size)

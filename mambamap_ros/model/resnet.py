@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mambamap_ros.model.sampling import in_map_units, sample
+from mambamap_ros.model.cpu_convs import convolve
+from mambamap_ros.model.sampling import add_rows, in_map_units, reads_by_rows, sample
 
 _BLOCKS_BY_STRIDE = {4: 3, 8: 4, 16: 6, 32: 3}
 
@@ -22,11 +23,16 @@ class DeformableConv(nn.Conv2d):
         batch, _, height, width = input.shape
         predicted = self.conv_offset(input).float()
         tap = torch.arange(9, device=input.device)[:, None, None]
-        y = predicted[:, 0:18:2] + (tap // 3 - 0.5 + torch.arange(height, device=input.device)[:, None])
-        x = predicted[:, 1:18:2] + (tap % 3 - 0.5 + torch.arange(width, device=input.device))
-        at = in_map_units(torch.stack([x, y], dim=-1), height, width).flatten(2, 3)  # [B, 9, h w, 2]
-        taps = sample(input.contiguous(), at) * predicted[:, None, 18:].flatten(3).sigmoid()  # [B, C, 9, h w]
-        return F.conv2d(taps.reshape(batch, -1, height, width), self.weight.flatten(1)[..., None, None])
+        y = predicted[:, 0:18:2] + (tap // 3 - 1 + torch.arange(height, device=input.device)[:, None])
+        x = predicted[:, 1:18:2] + (tap % 3 - 1 + torch.arange(width, device=input.device))
+        gains = predicted[:, 18:].sigmoid()
+        if reads_by_rows(input):
+            taps = add_rows(input, *(each.permute(0, 2, 3, 1).reshape(batch, -1, 1, 1) for each in (x, y, gains)))
+            weight = self.weight.permute(0, 2, 3, 1).flatten(1)
+            return F.linear(taps.view(batch, height, width, -1), weight, self.bias).permute(0, 3, 1, 2)
+        at = in_map_units(torch.stack([x, y], dim=-1) + 0.5, height, width).flatten(2, 3)  # [B, 9, h w, 2]
+        taps = (sample(input.contiguous(), at) * gains[:, None].flatten(3)).to(input.dtype)  # [B, C, 9, h w]
+        return F.conv2d(taps.reshape(batch, -1, height, width), self.weight.flatten(1)[..., None, None], self.bias)
 
 
 class Bottleneck(nn.Module):
@@ -40,13 +46,14 @@ class Bottleneck(nn.Module):
         self.bn3 = nn.BatchNorm2d(4 * width)
         self.downsample: nn.Module = nn.Identity()
         if inputs != 4 * width:
-            shortcut = nn.Conv2d(inputs, 4 * width, 1, stride, bias=False)
-            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(4 * width))
+            self.downsample = nn.Sequential(
+                nn.Conv2d(inputs, 4 * width, 1, stride, bias=False), nn.BatchNorm2d(4 * width)
+            )
 
     def forward(self, features: Tensor) -> Tensor:
-        branch = self.bn1(self.conv1(features)).relu_()
-        branch = self.bn2(self.conv2(branch)).relu_()
-        return (self.bn3(self.conv3(branch)) + self.downsample(features)).relu_()
+        branch = convolve(self.conv1, self.bn1, features, relu=True)
+        branch = convolve(self.conv2, self.bn2, branch, relu=True)
+        return convolve(self.conv3, self.bn3, branch, relu=True, shortcut=self.downsample(features))
 
 
 class DeformableResNet(nn.Module):
@@ -68,8 +75,16 @@ class DeformableResNet(nn.Module):
             self.add_module(name, nn.Sequential(*blocks))
             inputs = 4 * inner
 
+    def skip_unread_pixels(self) -> None:
+        """The second stage reads every other row and column of the first, so its last block need make no more."""
+        if 4 not in self.strides:
+            last, following = self.get_submodule("layer1.2"), self.get_submodule("layer2.0")
+            last.get_submodule("conv2").stride, last.downsample = (2, 2), nn.MaxPool2d(1, 2)  # type: ignore[assignment]
+            for name in ("conv1", "downsample.0"):
+                following.get_submodule(name).stride = (1, 1)  # type: ignore[assignment]
+
     def forward(self, images: Tensor) -> list[Tensor]:
-        features = self.maxpool(self.bn1(self.conv1(images)).relu_())
+        features = self.maxpool(convolve(self.conv1, self.bn1, images, relu=True))
         levels = []
         for name, stride in self.stages.items():
             features = self.get_submodule(name)(features)

@@ -3,10 +3,11 @@
 import math
 
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mambamap_ros.model.constants import HasConstants
+from mambamap_ros.model.convolution import ByFft, ByProducts
 
 
 def random_log_steps(count: int) -> Tensor:
@@ -21,8 +22,10 @@ def _hippo(states: int) -> tuple[Tensor, Tensor]:
     return frequencies[states:].float(), (basis.mH @ b.to(basis.dtype))[states:].to(torch.complex64)
 
 
-class _ConvolutionLayer(HasConstants):
+class ConvolutionLayer(HasConstants):
     """y = K * u + D u. Complex parameters are stored as pairs of reals."""
+
+    method: type[ByFft | ByProducts] = ByFft
 
     def __init__(self, channels: int, frequencies: Tensor) -> None:
         super().__init__()
@@ -44,20 +47,18 @@ class _ConvolutionLayer(HasConstants):
         """
         raise NotImplementedError
 
-    def _spectrum(self, length: int, size: int) -> Tensor:
+    def _kernel(self, length: int) -> Tensor:
         coarse, fine = self.factors(math.isqrt(length - 1) + 1)
-        return torch.fft.rfft((coarse @ fine).flatten(1)[:, :length], size) + self.D[:, None]
+        return (coarse @ fine).flatten(1)[:, :length] + F.pad(self.D[:, None], (0, length - 1))
 
     def forward(self, u: Tensor) -> Tensor:
         length = u.shape[1]
-        size = next_fast_len(2 * length - 1, real=True)
         with torch.autocast(u.device.type, enabled=False):
-            spectrum = self.constant(length, lambda: self._spectrum(length, size))
-            y = torch.fft.irfft(torch.fft.rfft(u.transpose(1, 2).float(), size) * spectrum, size)
-        return y[..., :length].transpose(1, 2)
+            convolve = self.constant(length, lambda: self.method(self._kernel(length)))
+            return convolve(u.transpose(1, 2).float()).transpose(1, 2)
 
 
-class DSS(_ConvolutionLayer):
+class DSS(ConvolutionLayer):
     """K[l] = Re Σₙ Cₙ (e^{Δλₙ} − 1)/λₙ · e^{Δλₙ l}"""
 
     def __init__(self, channels: int, states: int) -> None:
@@ -78,7 +79,7 @@ class DSS(_ConvolutionLayer):
         return torch.cat([coarse.real, -coarse.imag], dim=-1), torch.cat(powers(1), dim=-1).mT
 
 
-class S4(_ConvolutionLayer):
+class S4(ConvolutionLayer):
     """A = diag(λ) − P P*, discretised by the bilinear rule. K[l] = Re C Āˡ B̄."""
 
     def __init__(self, channels: int, states: int) -> None:

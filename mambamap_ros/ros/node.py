@@ -42,7 +42,9 @@ class MambaMapNode(Node):
         check_sections(parameter_files, self.get_fully_qualified_name(), Parameters.model_fields, log.warning)
         parameters = declare_parameters(self)
         # Imports torch only now, so that a wrong parameter is reported at once.
-        mapper = mambamap_ros.Mapper.load(parameters.model, parameters.device, parameters.min_score)
+        mapper = mambamap_ros.Mapper.load(
+            parameters.model, parameters.device, parameters.min_score, precision=parameters.precision
+        )
         _leave_a_core_for_ros()
         self._health = Health(self)
         self._worker = Worker(mapper, parameters.queue_size, self._health, self._publish)
@@ -60,7 +62,8 @@ class MambaMapNode(Node):
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.2, self._inputs.poll, clock=steady)
         self.create_timer(1.0, self._report, clock=steady)
-        log.info(f"model {parameters.model or 'small'} on {mapper.device}, with {backends.DESCRIPTION}")
+        model = parameters.model or "small"
+        log.info(f"model {model} on {mapper.device} in {mapper.runtime.precision}, with {backends.DESCRIPTION}")
         log.info(f"parameters that are not at their defaults: {parameters.model_dump_json(exclude_defaults=True)}")
 
     def destroy_node(self) -> None:

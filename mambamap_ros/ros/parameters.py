@@ -18,6 +18,7 @@ from mambamap_ros.sources.stream_settings import StreamSettings
 class Parameters(StreamSettings):
     model: str = Field(default="", description="A model file, or the name of a shipped model. Empty: small.")
     device: str = Field(default="auto", description="cpu, cuda, cuda:N, or auto for CUDA where there is one.")
+    precision: str = Field(default="auto", description="auto, float32, float16, bfloat16 or plain.")
     min_score: float = Field(
         default=DEFAULT_MIN_SCORE, ge=0, le=1, description="Elements with a lower score are left out."
     )

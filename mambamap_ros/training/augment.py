@@ -11,14 +11,14 @@ from torch import Tensor
 from mambamap_ros.geometry.poses import Array, planar_pose
 from mambamap_ros.mapper.frame import Frame
 from mambamap_ros.mapper.local_map import MapElement
-from mambamap_ros.mapper.preprocess import Views, padded_size
+from mambamap_ros.mapper.preprocess import Views
 from mambamap_ros.model.config import ModelConfig
 
 _MIRROR = np.diag([1.0, -1.0, 1.0, 1.0])
 
 
 def mirror_views(views: Views, config: ModelConfig) -> Views:
-    flip_image = np.array([[-1, 0, config.images.size[1] / padded_size(config)[1]], [0, 1, 0], [0, 0, 1]])
+    flip_image = np.array([[-1, 0, config.images.size[1] / config.padded_size[1]], [0, 1, 0], [0, 0, 1]])
     pixels = torch.from_numpy(np.stack([cv2.flip(image, 1) for image in views.pixels.numpy()]))
     return Views(pixels, flip_image @ views.projections @ _MIRROR, -views.headings)
 

@@ -56,6 +56,8 @@ class Phase(Settings):
     """Of a loss on every BEV cell, which is not in the paper."""
     road_weight: NonNegativeFloat = 0
     """Of a loss on the map projected into the images, and on the road's area. Not in the paper either."""
+    chamfer_weight: NonNegativeFloat = 0
+    """Of a loss on each matched line's Chamfer distance, in metres. Scores then learn to fall with that distance."""
     mirror: bool = True
     """False leaves out `augmentation.mirror`, which halves the BEVs that a `decoder` phase stores."""
 
@@ -95,3 +97,6 @@ class TrainConfig(Settings):
     workers: NonNegativeInt = 4
     checkpoint_steps: PositiveInt = 500
     validation_steps: PositiveInt = 5000
+
+    def augmentation_in(self, phase: Phase) -> Augmentation:
+        return self.augmentation.model_copy(update={"mirror": self.augmentation.mirror and phase.mirror})

@@ -11,7 +11,7 @@ from torch import Tensor
 from mambamap_ros.errors import InputError
 from mambamap_ros.model.config import DEFORMABLE_RESNET, ModelConfig
 from mambamap_ros.model.files import find_model, load_model, mismatches
-from mambamap_ros.model.image_encoder import build_backbone
+from mambamap_ros.model.image_encoder import timm_backbone
 from mambamap_ros.model.network import Network
 from mambamap_ros.model.pickles import read_state_dict
 from mambamap_ros.model.sampling import SamplePattern
@@ -48,7 +48,7 @@ def _imagenet_weights(config: ModelConfig) -> dict[str, Tensor]:
 
     try:
         if config.backbone.name != DEFORMABLE_RESNET:
-            return build_backbone(config.backbone, pretrained=True)[0].state_dict()
+            return timm_backbone(config.backbone, pretrained=True)[0].state_dict()
         tensors = timm.create_model(_IMAGENET_RESNET, pretrained=True).state_dict()
     except (OSError, RuntimeError) as error:
         raise InputError(f"cannot download the backbone's weights ({error}); set backbone_weights to a file") from None

@@ -13,7 +13,7 @@ from mambamap_ros.geometry.polylines import dotted
 from mambamap_ros.geometry.poses import transform_points
 from mambamap_ros.geometry.road_mask import RoadMask
 from mambamap_ros.mapper.local_map import Label, MapElement
-from mambamap_ros.mapper.preprocess import Views, padded_size
+from mambamap_ros.mapper.preprocess import Views
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.grid import cell_centres
 
@@ -24,9 +24,7 @@ _LINE_WEIGHT = 3.0
 
 def road_labels(truth: Sequence[MapElement], views: Views, config: ModelConfig) -> tuple[Tensor, Tensor]:
     """For the images [N, 5, h, w]: each class of line, road, and whether it is known. For the BEV [H, W]: road."""
-    height, width = (
-        size // config.backbone.strides[0] * n for size, n in zip(padded_size(config), _PARTS, strict=True)
-    )
+    height, width = (size // config.backbone.strides[0] * n for size, n in zip(config.padded_size, _PARTS, strict=True))
     projections = np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]]) @ views.projections
     cameras = np.linalg.solve(projections[..., :3], -projections[..., 3:])
     kerbs = [line.points for line in truth if line.label is Label.BOUNDARY]

@@ -8,17 +8,18 @@ import torch
 from torch import Tensor, nn
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.model.memory import Memory, State, recall
+from mambamap_ros.model.memory import Memory, State, empty_state, recall
 from mambamap_ros.model.network import Network, Output
 from mambamap_ros.model.streaming import take
 from mambamap_ros.training.config import Phase, TrainConfig
 from mambamap_ros.training.dense import DenseLoss
 from mambamap_ros.training.image_labels import RoadLoss
-from mambamap_ros.training.loss import MapLoss, laplace_loss, line_distance
+from mambamap_ros.training.loss import Assignment, MapLoss, chamfer_distance, laplace_loss, line_distance
 from mambamap_ros.training.samples import Batch
 from mambamap_ros.training.streams import Stream, advance
 
 _CARRY_WEIGHT = 0.1
+_HALF_SCORE_M = 1.0
 
 
 class Step(NamedTuple):
@@ -41,9 +42,13 @@ class Learner(nn.Module):
         super().__init__()
         self.network, self.precision = network, precision
         self.dense_loss = DenseLoss(network.config.bev.channels)
-        self.road_loss = RoadLoss(network.config.bev.channels) if any(p.road_weight for p in config.phases) else None
+        self.road_loss = RoadLoss(network.config.bev.channels)
         self.map_loss = MapLoss(config.class_weight, config.points_weight)
         self._freeze_backbone_norm = config.freeze_backbone_norm
+
+    def resume(self, weights: dict[str, Tensor]) -> None:
+        """A checkpoint may lack the road head, which then starts fresh."""
+        self.load_state_dict(self.road_loss.state_dict(prefix="road_loss.") | weights)
 
     def begin(self, phase: Phase) -> None:
         """Choose what learns."""
@@ -52,8 +57,7 @@ class Learner(nn.Module):
         for module in (network.image_encoder, network.bev_encoder, network.bev_fusion or nn.Identity()):
             module.train(phase.trains != "decoder").requires_grad_(phase.trains != "decoder")
         self.dense_loss.requires_grad_(phase.trains != "decoder" and phase.dense_weight > 0)
-        if self.road_loss is not None:
-            self.road_loss.requires_grad_(phase.road_weight > 0)
+        self.road_loss.requires_grad_(phase.road_weight > 0)
         if not phase.backbone_learning_rate:
             network.image_encoder.backbone.requires_grad_(False)
         parameters = dict(network.named_parameters())
@@ -72,7 +76,7 @@ class Learner(nn.Module):
 
     def encode(self, batch: Batch, streams: Sequence[Stream], memory_frames: int | None = None) -> _Encoded:
         """The BEV side by itself, with a memory of BEVs alone."""
-        empty, banks = self.network.empty_state(), advance(streams, batch.moments)
+        empty, banks = empty_state(self.network.config, self.network.device), advance(streams, batch.moments)
         encoded = self._encode(batch, self._recall(streams, empty, memory_frames))
         for bank, refined in zip(banks, encoded.bev, strict=True):
             bank.admit(empty._replace(bev=refined))
@@ -94,7 +98,6 @@ class Learner(nn.Module):
         if batch.dense is not None:
             losses["dense"] = step.phase.dense_weight * self.dense_loss(bev, batch.dense) / step.parts
         if batch.road:
-            assert self.road_loss is not None
             losses["road"] = step.phase.road_weight * self.road_loss(levels[0], bev, *batch.road) / step.parts
         return losses
 
@@ -103,7 +106,7 @@ class Learner(nn.Module):
 
     def _map_losses(self, batch: Batch, streams: Sequence[Stream], step: Step) -> tuple[_Encoded, dict[str, Tensor]]:
         advance(streams, batch.moments)
-        empty = self.network.empty_state()
+        empty = empty_state(self.network.config, self.network.device)
         if batch.sight is None:  # Stored BEVs are fused already, so the memory needs none.
             empty = empty._replace(bev=empty.bev[:0])
         memory = self._recall(streams, empty, step.memory_frames)
@@ -111,14 +114,7 @@ class Learner(nn.Module):
         with self.autocast():
             output = self.network.decode(encoded.bev, memory)
 
-        points, logits = (torch.stack(field) for field in zip(*output.predictions, strict=True))
-        assignment = self.map_loss.assign(points, logits, batch.targets)
-        class_loss, point_loss = self.map_loss.sums(points, logits, assignment)
-        losses = {"class": class_loss.sum() / step.matched_lines, "points": point_loss.sum() / step.matched_lines}
-        if output.scales is not None:
-            errors = (points[-1].detach() - assignment.points[-1]) * points.new_tensor(self.network.config.map_range)
-            matched = assignment.line[-1] >= 0
-            losses["uncertainty"] = (laplace_loss(errors, output.scales) * matched).sum() / step.matched_lines
+        losses, assignment = self._line_losses(output, batch, step)
         if output.carried is not None:
             losses["carry"] = self._carry_loss(output, memory, streams) / step.parts
 
@@ -127,6 +123,22 @@ class Learner(nn.Module):
             if stream.bank.admit(state._replace(bev=empty.bev) if batch.sight is None else state):
                 stream.remember_targets(assignment.line[-1, index] >= 0, assignment.points[-1, index])
         return encoded, losses
+
+    def _line_losses(self, output: Output, batch: Batch, step: Step) -> tuple[dict[str, Tensor], Assignment]:
+        points, logits = (torch.stack(field) for field in zip(*output.predictions, strict=True))
+        assignment = self.map_loss.assign(points, logits, batch.targets)
+        matched, extent = assignment.line >= 0, points.new_tensor(self.network.config.map_range)
+        sums, grades = {}, None
+        if step.phase.chamfer_weight:
+            metres = chamfer_distance(points[matched] * extent, assignment.points[matched] * extent)
+            sums["chamfer"] = step.phase.chamfer_weight * metres
+            halved = 1 / (1 + (metres.detach() / _HALF_SCORE_M) ** 2)
+            grades = torch.zeros_like(logits[..., 0]).masked_scatter(matched, halved)
+        sums["class"], sums["points"] = self.map_loss.sums(points, logits, assignment, grades)
+        if output.scales is not None:
+            errors = (points[-1].detach() - assignment.points[-1]) * extent
+            sums["uncertainty"] = laplace_loss(errors, output.scales) * matched[-1]
+        return {name: terms.sum() / step.matched_lines for name, terms in sums.items()}, assignment
 
     def _carry_loss(self, output: Output, memory: Memory, streams: Sequence[Stream]) -> Tensor:
         """StreamMapNet's transformation loss: a propagated query should predict its old line, moved by the pose."""

@@ -9,16 +9,34 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn import functional as F
 
+from mambamap_ros.model.streaming import take
 from mambamap_ros.training.targets import Targets
 
 _ALPHA, _GAMMA = 0.25, 2
 _SMOOTH_L1_BETA = 0.01
+_GRADED_GAIN = 2.5  # Scores lie nearer to grades than to 1, which would weaken the class loss.
 
 
 def line_distance(a: Tensor, b: Tensor) -> Tensor:
     """[..., P, 2] twice -> [...]: smooth L1 for each point."""
     a, b = torch.broadcast_tensors(a.flatten(-2), b.flatten(-2))
     return F.smooth_l1_loss(a, b, reduction="none", beta=_SMOOTH_L1_BETA).sum(-1) / (a.shape[-1] / 2)
+
+
+def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
+    """[M, P, 2] twice -> [M]: the mean distance from each line's points to the other's segments."""
+
+    def one_way(points: Tensor, line: Tensor) -> Tensor:
+        def offsets(relative: Tensor, steps: Tensor) -> Tensor:
+            along = (relative * steps).sum(-1, keepdim=True) / (steps.square().sum(-1, keepdim=True) + 1e-9)
+            return relative - along.detach().clamp(0, 1) * steps
+
+        starts, steps = line[:, :-1], line.diff(dim=1)
+        with torch.no_grad():
+            nearest = offsets(points[:, :, None] - starts[:, None], steps[:, None]).square().sum(-1).argmin(-1)
+        return offsets(points - take(starts, nearest), take(steps, nearest)).norm(dim=-1).mean(-1)
+
+    return (one_way(a, b) + one_way(b, a)) / 2
 
 
 def laplace_loss(errors: Tensor, scales: Tensor) -> Tensor:
@@ -71,10 +89,17 @@ class MapLoss:
             assignment.points[layer, frame, query] = targets.orderings[ordering]
         return assignment
 
-    def sums(self, points: Tensor, logits: Tensor, assignment: Assignment) -> tuple[Tensor, Tensor]:
-        """The class loss and the point loss of each layer, not yet divided by the number of matched lines."""
-        wanted = assignment.classes
-        focus = (logits.sigmoid() - wanted).abs() ** _GAMMA * (_ALPHA * wanted + (1 - _ALPHA) * (1 - wanted))
+    def sums(
+        self, points: Tensor, logits: Tensor, assignment: Assignment, grades: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The class loss and the point loss of each layer, not yet divided by the number of matched lines.
+
+        `grades` [L, B, Q] are the scores that matched lines should have, if not 1.
+        """
+        hit = assignment.classes
+        wanted = hit if grades is None else hit * grades[..., None]
+        focus = (logits.sigmoid() - wanted).abs() ** _GAMMA * (_ALPHA * hit + (1 - _ALPHA) * (1 - hit))
         focal = focus * F.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
         distance = line_distance(points, assignment.points) * (assignment.line >= 0)
-        return self.class_weight * focal.sum((1, 2, 3)), self.points_weight * distance.sum((1, 2))
+        weight = self.class_weight * (1 if grades is None else _GRADED_GAIN)
+        return weight * focal.sum((1, 2, 3)), self.points_weight * distance.sum((1, 2))

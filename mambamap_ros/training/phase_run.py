@@ -47,7 +47,7 @@ class PhaseRun:
     def run(self, batches: Dataset[Batch | InputError], workers: int, start: int) -> Iterator[dict[str, float]]:
         """Takes the steps from `start` on, and gives each one's figures."""
         config, phase = self._config, self.phase
-        seed, mirror = (config.seed, self._index), config.augmentation.mirror and phase.mirror
+        seed, mirror = (config.seed, self._index), config.augmentation_in(phase).mirror
         chosen = picks(self._frames, phase.batch_size, self._single_frame_steps, mirror, seed)
         size = len(self.streams) // phase.accumulation
         parts = [slice(first, first + size) for first in range(0, len(self.streams), size)]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch import distributed as dist
 
-from mambamap_ros.mapper.mapper import choose_device
+from mambamap_ros.model.runtime import choose_device
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from torch.utils.data import Dataset
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.poses import Array
-from mambamap_ros.mapper.preprocess import fit_views, normalise_pixels
+from mambamap_ros.mapper.preprocess import fit_views
 from mambamap_ros.model.config import ModelConfig
+from mambamap_ros.model.pixels import Normaliser
 from mambamap_ros.model.sightlines import Sightlines, find_sightlines, join_sightlines
 from mambamap_ros.sources.scene import Scene
 from mambamap_ros.training import augment
@@ -93,7 +94,7 @@ class ImageBatches(Dataset[Batch | InputError]):
         pixels = augment.jitter_colours(views.pixels, rng) if changes.colour_jitter else views.pixels
         for change in (augment.harden_contrast, augment.show_body) if changes.other_cameras else ():
             pixels = change(pixels, rng) if rng.random() < changes.other_cameras else pixels
-        images = normalise_pixels(pixels, model)
+        images = Normaliser(model)(pixels)
         metres, degrees = clip_rng.random() * np.array(changes.pose_noise)
         return (
             augment.mask_grid(images, rng) if rng.random() < changes.grid_mask else images,

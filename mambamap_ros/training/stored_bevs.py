@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from itertools import accumulate
 from math import prod
 from pathlib import Path
@@ -12,6 +13,8 @@ import torch
 from torch.utils.data import Dataset
 
 from mambamap_ros.errors import InputError
+from mambamap_ros.model.constants import freeze
+from mambamap_ros.model.streamline import streamline, streamline_for_cpu
 from mambamap_ros.training.learner import Learner
 from mambamap_ros.training.samples import Batch, ImageBatches, Moment, checked
 from mambamap_ros.training.sequences import Pick
@@ -21,10 +24,18 @@ from mambamap_ros.training.targets import Targets
 _STREAMS = 4
 
 
+def _streamlined(learner: Learner) -> Learner:
+    copy = deepcopy(learner)
+    freeze(copy.network)
+    streamline(copy.network)
+    if (copy.network.device.type, copy.precision) == ("cpu", torch.float32):
+        streamline_for_cpu(copy.network)
+    return copy
+
+
 class StoredBevs(Dataset[Batch]):
     """Every frame, and its mirror image if that is on, in float16 in a file that goes when this object does."""
 
-    @torch.no_grad()
     def __init__(
         self, learner: Learner, images: ImageBatches, folder: Path, copies: int, on_frames: Callable[[int, int], object]
     ) -> None:
@@ -39,6 +50,7 @@ class StoredBevs(Dataset[Batch]):
             self._bevs = np.memmap(file, np.float16, "w+", shape=shape)
         self._labels: dict[tuple[int, int], tuple[Moment, Targets]] = {}
 
+        encoder = _streamlined(learner)
         clips = [(scene, bool(mirrored)) for scene in range(len(images.scenes)) for mirrored in mirrors]
         for start in range(0, len(clips), _STREAMS):
             streams = {clip: Stream(config) for clip in clips[start : start + _STREAMS]}
@@ -48,7 +60,8 @@ class StoredBevs(Dataset[Batch]):
                     Pick(s, frame, frame == 0, m, 2 * (self._starts[s] + frame) + m, 2 * s + m) for s, m in playing
                 ]
                 batch = checked(images[picks])
-                bevs, _ = learner.encode(batch.to(learner.network.device), [streams[clip] for clip in playing])
+                with torch.inference_mode():
+                    bevs, _ = encoder.encode(batch.to(learner.network.device), [streams[clip] for clip in playing])
                 for pick, bev, moment, targets in zip(picks, bevs, batch.moments, batch.targets, strict=True):
                     self._bevs[self._place(pick)] = bev.permute(1, 2, 0).half().cpu().numpy()
                     self._labels[self._place(pick)] = moment, targets

@@ -68,7 +68,7 @@ class _Run:
         if processes.count > 1:
             share_batch_statistics(network)
         if self.resumed:
-            self.learner.load_state_dict(self.resumed["learner"])
+            self.learner.resume(self.resumed["learner"])
             _log.info("Resuming after step %d of phase %d", self.resumed["step"], self.resumed["phase"] + 1)
         self.out.mkdir(parents=True, exist_ok=True)
 
@@ -112,7 +112,7 @@ class _Run:
     def _batches(self, run: PhaseRun, monitor: Monitor) -> tuple[Dataset[Batch | InputError], int]:
         """With the number of loader workers that suits them."""
         config, phase = self.config, run.phase
-        augmentation = config.augmentation if phase.mirror else config.augmentation.model_copy(update={"mirror": False})
+        augmentation = config.augmentation_in(phase)
         images = ImageBatches(self.scenes, config.model, augmentation, phase.dense_weight > 0, phase.road_weight > 0)
         if phase.trains == "decoder":
             return StoredBevs(

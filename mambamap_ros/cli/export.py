@@ -1,0 +1,17 @@
+"""`mambamap export`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, echo
+
+from mambamap_ros.cli.model_options import Model
+
+
+def export(out: Annotated[Path, Option(help="The folder for the ONNX files.")], model: Model = None) -> None:
+    """Write a model as ONNX, for TensorRT or ONNX Runtime. The memory is among its inputs and outputs."""
+    from mambamap_ros.model.files import find_model, load_model
+    from mambamap_ros.model.onnx_files import write_onnx
+
+    for path in write_onnx(load_model(find_model(model)), out):
+        echo(f"Wrote {path}")
