@@ -1,10 +1,10 @@
-"""Times one scene through `Mapper.step`, `mambamap run` and the node. From the repository's root:
+"""Times the same frames through `Mapper.step`, `mambamap run` and the node. From the repository's root:
 
-python -m benchmarks.mapping DATASET --scene NAME [--model M] [--hz 10]
+python -m benchmarks.mapping DATASET --scene NAME [--model M] [--frames 300] [--hz 10]
+
+The scene's images repeat, with poses that go round a circuit.
 """
 
-import resource
-import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,47 +12,60 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from dev.live_node import MAMBAMAP, LiveNode
-from mambamap_ros import Mapper
-from mambamap_ros.allocator import keep_freed_memory
+from benchmarks.commands import cost_of
+from benchmarks.soak import Drive, on_circuit
+from dev.live_node import LiveNode
+from mambamap_ros import Frame, Mapper
+from mambamap_ros.own_process import tune_process
+from mambamap_ros.sources.bag_writer import records_of, write_bag
 from mambamap_ros.sources.datasets import open_dataset
 
-
-def seconds_for(*arguments: object) -> float:
-    started = time.perf_counter()
-    subprocess.run([*MAMBAMAP, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+CIRCUIT_KM = 2
 
 
-def main(dataset: Path, scene: str = typer.Option(), model: str = "small", hz: float = 10) -> None:
-    keep_freed_memory()  # As the command and the node do.
-    frames = list(open_dataset(dataset, [scene])[0].frames())
+def time_step(frames: list[Frame], model: str) -> float:
+    tune_process()  # As the command and the node do.
     mapper, times = Mapper.load(model), []
+    mapper.warm_up()
     for frame in frames:
         started = time.perf_counter()
         mapper.step(frame)
         times.append(1e3 * (time.perf_counter() - started))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    first, *later = times
-    print(f"{len(frames)} frames on {mapper.device}, {peak:.1f} GB at the peak")
-    print(f"Mapper.step: median {np.median(later):.0f} ms, worst {max(later):.0f} ms, first {first:.0f} ms")
+    print(f"Mapper.step on {mapper.device}: mean {np.mean(times):.1f} ms, p99 {np.percentile(times, 99):.0f} ms")
+    return float(np.mean(times))
 
+
+def time_run(frames: list[Frame], model: str, folder: Path, step_ms: float) -> None:
+    seconds = []
+    for count in (1, len(frames)):
+        write_bag(records_of(frames[:count]), bag := folder / f"bag-{count}")
+        seconds.append(cost_of("run", bag, "--model", model, "--no-pictures", "--out", folder / "maps").seconds)
+    each_ms = 1e3 * (seconds[1] - seconds[0]) / (len(frames) - 1)
+    print(f"run: {seconds[0]:.1f} s for one frame, start to exit; {each_ms:.1f} ms each ({each_ms / step_ms - 1:+.0%})")
+
+
+def time_node(pictures: list[Frame], count: int, hz: float, model: str, folder: Path, step_ms: float) -> None:
+    started = time.perf_counter()
+    with LiveNode(folder / "node.log", model=model) as node:
+        node.wait_until(lambda: "parameters that" in node.log, poll=0.01)
+        ready = time.perf_counter() - started
+        drive = Drive(node, pictures, CIRCUIT_KM)
+        drive.at_rate(count, hz)
+        drive.wait_for(count - 1)
+        each_ms = np.mean([float(v.value) for status in node.statuses for v in status.values if v.key == "step_ms"])
+    median, p99 = 1e3 * np.percentile([at - drive.sent_at[index] for index, at in drive.received_at.items()], [50, 99])
+    print(f"node: warm and subscribed after {ready:.1f} s; {each_ms:.1f} ms each ({each_ms / step_ms - 1:+.0%})")
+    print(f"  at {hz:g} Hz, {len(drive.received_at)} of {count} mapped; images sent to map received: ", end="")
+    print(f"median {median:.0f} ms, p99 {p99:.0f} ms")
+
+
+def main(dataset: Path, scene: str = typer.Option(), model: str = "small", frames: int = 300, hz: float = 10) -> None:
+    pictures = list(open_dataset(dataset, [scene])[0].frames())
+    drive = [on_circuit(pictures, index, CIRCUIT_KM) for index in range(frames)]
+    step_ms = time_step(drive, model)
     with TemporaryDirectory() as scratch:
-        bag = Path(scratch) / "bag"
-        print(f"--help: {seconds_for('--help'):.2f} s")
-        print(f"convert: {seconds_for('convert', dataset, '--scene', scene, '--out', bag):.1f} s")
-        for pictures in ("--no-pictures", "--pictures"):
-            seconds = seconds_for("run", bag, "--model", model, pictures, "--out", Path(scratch) / "maps")
-            print(f"run {pictures}: {seconds:.1f} s, start-up included")
-
-        recorded_hz = (len(frames) - 1) * 1e9 / (frames[-1].stamp_ns - frames[0].stamp_ns)
-        with LiveNode(Path(scratch) / "node.log", model=model) as node:
-            node.replay(bag, "--rate", str(hz / recorded_hz))
-            node.wait_until(lambda: node.maps and node.maps[-1].stamp_ns > frames[-2].stamp_ns + 1e8 / recorded_hz)
-            steps = [float(v.value) for status in node.statuses for v in status.values if v.key == "step_ms"]
-        print(
-            f"node at {hz:g} Hz: {len(node.maps)} of {len(frames)} frames mapped, median step {np.median(steps):.0f} ms"
-        )
+        time_run(drive, model, Path(scratch), step_ms)
+        time_node(pictures, frames, hz, model, Path(scratch), step_ms)
 
 
 if __name__ == "__main__":

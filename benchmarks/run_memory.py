@@ -3,9 +3,6 @@
 From the repository's root: python -m benchmarks.run_memory DATASET --scene NAME [--frames N] [--no-pictures]
 """
 
-import os
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -15,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
+from benchmarks.commands import cost_of
 from mambamap_ros import Frame
 from mambamap_ros.geometry.poses import invert, relative
 from mambamap_ros.sources.bag_writer import records_of, write_bag
@@ -36,21 +34,13 @@ def repeated(frames: Sequence[Frame], times: int) -> Iterator[Frame]:
             yield replace(moved, images=images)
 
 
-def peak_megabytes(*arguments: object) -> float:
-    process = subprocess.Popen([sys.executable, "-m", "mambamap_ros.cli", "run", *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise typer.Exit(1)
-    return usage.ru_maxrss / 1024
-
-
 def main(dataset: Path, scene: str = typer.Option(), frames: int = 40, pictures: bool = True) -> None:
     drive, peaks = list(islice(open_dataset(dataset, [scene])[0].frames(), frames)), []
     for times in (1, 10):
         with TemporaryDirectory() as scratch:
             bag, out = Path(scratch) / "bag", Path(scratch) / "out"
             write_bag(records_of(repeated(drive, times)), bag)
-            peaks.append(peak_megabytes(bag, "--out", out, "--pictures" if pictures else "--no-pictures"))
+            peaks.append(cost_of("run", bag, "--out", out, "--pictures" if pictures else "--no-pictures").megabytes)
         print(f"{len(drive) * times} frames: {peaks[-1]:.0f} MB at the peak")
     print(f"ten times as long: {peaks[1] / peaks[0] - 1:+.1%}")
 

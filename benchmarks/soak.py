@@ -32,11 +32,21 @@ MOST_GROWTH, MOST_FRAME_TIMES = 0.02, 3
 app = typer.Typer(add_completion=False, help=__doc__)
 
 
+def on_circuit(pictures: list[Frame], index: int, circuit_km: float) -> Frame:
+    """From cameras that repeat a few frames, on a vehicle that goes round and round. The stamps are 10 Hz."""
+    radius = circuit_km * 1000 / (2 * np.pi)
+    angle = index * METRES_A_FRAME / radius
+    images = [CameraImage(each.camera, each.data) for each in pictures[index % len(pictures)].images]
+    return Frame(
+        START_NS + index * PERIOD_NS, images, planar_pose(radius * np.sin(angle), -radius * np.cos(angle), angle)
+    )
+
+
 class Drive:
-    """Cameras that repeat a few rendered frames, on a vehicle that goes round a circuit. The stamps are 10 Hz."""
+    """Publishes frames of `on_circuit`."""
 
     def __init__(self, node: LiveNode, pictures: list[Frame], circuit_km: float) -> None:
-        self.node, self._pictures, self._radius = node, pictures, circuit_km * 1000 / (2 * np.pi)
+        self.node, self._pictures, self._circuit_km = node, pictures, circuit_km
         self.sent_at: list[float] = []
         self.received_at: dict[int, float] = {}
         self.newest = -1
@@ -57,7 +67,9 @@ class Drive:
     def at_rate(self, frames: int, hz: float) -> None:
         started = time.perf_counter()
         for index in range(frames):
-            self.node.wait_until(lambda: self._take() or time.perf_counter() >= started + index / hz, poll=0.001)  # noqa: B023
+            while (left := started + index / hz - time.perf_counter()) > 0:
+                self.node.spin_once(left)  # Polling would take a core from the node.
+                self._take()
             self.send()
 
     def wait_for(self, index: int) -> None:
@@ -69,10 +81,7 @@ class Drive:
             self.received_at[self.newest] = time.perf_counter()
 
     def _records(self, index: int) -> list[Record]:
-        angle = index * METRES_A_FRAME / self._radius
-        pose = planar_pose(self._radius * np.sin(angle), -self._radius * np.cos(angle), angle)
-        images = [CameraImage(each.camera, each.data) for each in self._pictures[index % len(self._pictures)].images]
-        return list(records_of([Frame(START_NS + index * PERIOD_NS, images, pose)]))
+        return list(records_of([on_circuit(self._pictures, index, self._circuit_km)]))
 
 
 @contextmanager

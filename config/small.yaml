@@ -30,11 +30,29 @@ phases:
     learning_rate: 1.5e-3
     backbone_learning_rate: 1.0e-3
     warmup_steps: 100
-    frozen: ["*.conv_stem.*", "*.model.bn1.*", "*.blocks.0.*", "*.dw_*.conv.*"]  # Their gradients are slow on a CPU.
+    # Their gradients are slow on a CPU.
+    frozen: &slow ["*.conv_stem.*", "*.model.bn1.*", "*.blocks.0.*", "*.dw_*.conv.*"]
   - trains: decoder
     mirror: false
     epochs: 5.5
     batch_size: 12
     single_frame_share: 0.7
     learning_rate: 1.0e-3
+    warmup_steps: 100
+  - trains: all
+    epochs: 1
+    batch_size: 4
+    single_frame_share: 0.3
+    dense_weight: 100
+    road_weight: 10
+    learning_rate: 7.0e-4
+    backbone_learning_rate: 7.0e-4
+    warmup_steps: 100
+    frozen: *slow
+  - trains: decoder
+    epochs: 6.5
+    batch_size: 12
+    single_frame_share: 0.4
+    chamfer_weight: 3
+    learning_rate: 7.0e-4
     warmup_steps: 100

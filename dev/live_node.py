@@ -85,6 +85,9 @@ class LiveNode:
         self.peer.destroy_client(client)
         return answer.result()
 
+    def spin_once(self, timeout: float) -> None:
+        self._executor.spin_once(timeout)
+
     def wait_until(self, condition: Callable[[], object], timeout: float = 300, poll: float = 0.05) -> None:
         deadline = time.monotonic() + timeout
         while not condition():
@@ -92,7 +95,7 @@ class LiveNode:
                 raise RuntimeError(f"the node has exited:\n{self.log}")
             if time.monotonic() > deadline:
                 raise TimeoutError(f"gave up after {timeout} s and {len(self.maps)} maps. The node's log:\n{self.log}")
-            self._executor.spin_once(poll)
+            self.spin_once(poll)
 
     def replay(self, bag: Path, *options: str, until: Callable[[], bool] = lambda: False) -> None:
         """Plays the bag, once the node is heard."""

@@ -4,7 +4,6 @@ import sys
 
 import typer
 
-from mambamap_ros.allocator import keep_freed_memory
 from mambamap_ros.cli.bench import bench
 from mambamap_ros.cli.console import fail, show_log
 from mambamap_ros.cli.convert import convert
@@ -17,6 +16,7 @@ from mambamap_ros.cli.run import run
 from mambamap_ros.cli.synth import synth
 from mambamap_ros.cli.train import train
 from mambamap_ros.errors import InputError
+from mambamap_ros.own_process import tune_process
 
 app = typer.Typer(
     help="MambaMap: online vector maps from surround cameras.",
@@ -38,7 +38,7 @@ app.command()(bench)
 
 def main() -> None:
     show_log()
-    keep_freed_memory()
+    tune_process()
     try:
         app(prog_name="mambamap")
     except (InputError, OSError) as error:

@@ -44,7 +44,7 @@ class Mapper:
         self._tracker = Tracker(self.map_range) if tracking else None
         self.on_stage: Callable[[str], None] = lambda name: None
         """Called as each stage of a step ends."""
-        self.fit = _fitter_for(self.runtime)
+        self._fit = _fitter_for(self.runtime)
 
     @classmethod
     def load(
@@ -80,7 +80,7 @@ class Mapper:
     def warm_up(self) -> None:
         """Runs the image decoder and the network once, since their first run is slow. Leaves no trace."""
         camera = Camera("blank", 64, 32, np.diag([50, 50, 1]), BODY_FROM_OPTICAL)
-        self.fit([CameraImage(camera, cv2.imencode(".jpg", np.zeros((32, 64, 3), np.uint8))[1].tobytes())])
+        self._fit([CameraImage(camera, cv2.imencode(".jpg", np.zeros((32, 64, 3), np.uint8))[1].tobytes())])
         run_stages(self.runtime.stages, blank_inputs(self.config, self._recall()))
 
     @torch.inference_mode()
@@ -125,7 +125,7 @@ class Mapper:
         names = [image.camera.name for image in frame.images]
         if len(set(names)) < len(names):
             raise InputError(f"each camera needs a name of its own, and these are {', '.join(names)}")
-        results = dict(zip(names, self.fit(frame.images), strict=True))
+        results = dict(zip(names, self._fit(frame.images), strict=True))
         causes = {**frame.missing, **{name: cause for name, cause in results.items() if isinstance(cause, str)}}
         masked = {name: cause.removeprefix(f"camera {name}: ") for name, cause in causes.items()}
         fitted = [result for result in results.values() if isinstance(result, Fitted)]

@@ -30,4 +30,4 @@ class GatedBlock(nn.Module):
 
     def gate(self, s: Tensor, y: Tensor) -> Tensor:
         """O of equation 8."""
-        return self.Wo(self.Wy(y) * F.gelu(self.Wv(s))) + s
+        return self.Wo(self.Wy(y.contiguous()) * F.gelu(self.Wv(s))) + s

@@ -9,8 +9,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
-from mambamap_ros.allocator import keep_freed_memory
 from mambamap_ros.errors import InputError
+from mambamap_ros.own_process import tune_process
 from mambamap_ros.ros.node import NAME, MambaMapNode
 from mambamap_ros.ros.parameter_files import read_files
 
@@ -18,7 +18,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main() -> None:
-    keep_freed_memory()
+    tune_process()
     try:
         _run()
     except (InputError, OSError) as error:

@@ -28,11 +28,14 @@ NAME = "mambamap"
 
 
 def _leave_a_core_for_ros() -> None:
-    """torch's threads wait for each other after every operation, so all stall while one makes way for a callback."""
+    """torch's threads wait for each other after every operation, so all stall while one makes way for a callback.
+
+    Of only two cores, it is still faster to take both.
+    """
     import torch
 
-    if "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(max(1, torch.get_num_threads() - 1))
+    if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > 2:
+        torch.set_num_threads(torch.get_num_threads() - 1)
 
 
 class MambaMapNode(Node):
