@@ -3,6 +3,7 @@
   ros__parameters:
     model: ""
     device: auto
+    precision: auto
     min_score: 0.3
 
     # Cameras are found by themselves. To choose them:

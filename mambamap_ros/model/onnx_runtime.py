@@ -24,7 +24,7 @@ def onnx_runtime(folder: Path) -> Runtime:
         sessions.append(_open(folder / "fuse.onnx"))
         if sessions[1].get_modelmeta().custom_metadata_map != made_from:
             raise InputError(f"the files in {folder} are of different models; run `mambamap export` again")
-    return Runtime(config, torch.device("cpu"), "float32", [_stage(session) for session in sessions], {})
+    return Runtime(config, torch.device("cpu"), "float32", [session_stage(session) for session in sessions], {})
 
 
 def _open(path: Path) -> Any:
@@ -42,7 +42,7 @@ def _open(path: Path) -> Any:
         raise InputError(f"ONNX Runtime cannot open {path} ({error}); run `mambamap export` again") from None
 
 
-def _stage(session: Any) -> Stage:
+def session_stage(session: Any) -> Stage:
     inputs, outputs = ([each.name for each in side] for side in (session.get_inputs(), session.get_outputs()))
 
     def run(tensors: Tensors) -> Tensors:

@@ -40,7 +40,9 @@ def choose_precision(name: str, device: torch.device) -> str:
         return name
     if device.type == "cuda":
         return "float16"
-    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+    # The second also says no if ONEDNN_MAX_CPU_ISA rules it out.
+    in_hardware = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return "bfloat16" if in_hardware else "float32"
 
 
 def torch_runtime(network: Network, precision: str) -> Runtime:

@@ -33,6 +33,7 @@ def streamline(network: Network, dtype: torch.dtype = torch.float32) -> None:
 def streamline_for_cpu(network: Network) -> None:
     """After `streamline`."""
     network.image_encoder.pixels_at_once = _PIXELS_IN_CACHE
+    on_x86 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     # timm's modules may read their convolutions' attributes.
     for parent in [module for module in network.modules() if not type(module).__module__.startswith("timm")]:
         for name, conv in parent.named_children():
@@ -42,5 +43,5 @@ def streamline_for_cpu(network: Network) -> None:
             wide = min(conv.weight.shape[:2]) >= _LEAST_WINOGRAD_CHANNELS
             if plain_3x3 and wide and conv.weight.dtype == torch.float32:
                 setattr(parent, name, WinogradConv(conv))
-            elif torch.backends.mkldnn.is_available() and conv.weight.dtype == torch.float32:
+            elif on_x86 and conv.weight.dtype == torch.float32:
                 setattr(parent, name, PackedConv(conv))
