@@ -76,8 +76,10 @@ def main():
     ]:
         print(f"{name}: {score(mapper, scenes, spoil):.1f} mAP", flush=True)
     if arguments.fast:
+        untracked, fast = Mapper.load(arguments.model, min_score=0, tracking=False), open_dataset(arguments.fast)
         for name, every in [("2 Hz", 5), ("10 Hz", 1)]:
-            print(f"{name}: {score(mapper, open_dataset(arguments.fast), unchanged, every, 5):.1f} mAP", flush=True)
+            with_tracker, without = (score(each, fast, unchanged, every, 5) for each in (mapper, untracked))
+            print(f"{name}: {with_tracker:.1f} mAP, and {without:.1f} without tracking", flush=True)
 
 
 if __name__ == "__main__":
