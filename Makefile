@@ -5,8 +5,10 @@ ACTIVATE := . .venv/bin/activate
 COLCON_BUILD := colcon build --merge-install --symlink-install --base-paths .
 INSTALLED := .venv/installed-for-$(or $(ROS_DISTRO),wheels)
 
+ifneq ($(MAKECMDGOALS),gpu-check)
 ifneq ($(filter-out $(INSTALLED),$(wildcard .venv/installed-for-*)),)
 $(error .venv was set up for another ROS 2. Source that one, or run: rm -rf .venv build install)
+endif
 endif
 
 .PHONY: setup test demo gpu-check

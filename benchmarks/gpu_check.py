@@ -1,6 +1,7 @@
 """Compares a GPU's maps with the CPU's, takes a few training steps on it, and times it: `make gpu-check`."""
 
 import sys
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -64,6 +65,7 @@ def main(
 ) -> None:
     if device.startswith("cuda") and not torch.cuda.is_available():
         sys.exit("torch finds no CUDA device")
+    warnings.filterwarnings("error", "decoding on the host")
     with TemporaryDirectory() as scratch:
         write_drives(Path(scratch) / "drives", drives, frames=12, seed=5, width=400)
         good = agrees(open_dataset(Path(scratch) / "drives"), device, [preset, "streammapnet"][: 1 + large])

@@ -37,6 +37,7 @@ class Timing(NamedTuple):
     peak_memory_gb: float
     """Of the whole process."""
     peak_gpu_memory_gb: float | None
+    """That torch reserves after the warm-up."""
 
 
 def camera_frames() -> list[Frame]:
@@ -52,15 +53,19 @@ def preset_mapper(
     """With random weights, which are the same each time."""
     config, on = read_config(preset, changes).model, choose_device(device)
     torch.manual_seed(0)
-    return Mapper(torch_runtime(Network(config).to(on), precision), min_score)
+    network = Network(config)
+    for parameter in network.parameters():  # Fusions and deformable offsets start at zero, which hides their work.
+        parameter.data = torch.where(parameter == 0, 0.02 * torch.randn_like(parameter), parameter.data)
+    return Mapper(torch_runtime(network.to(on), precision), min_score)
 
 
 def time_mapper(mapper: Mapper, frames: Sequence[Frame], seconds: float) -> Timing:
     """Plays the frames round and round for about that long."""
     on_gpu, stream, steps = mapper.device.type == "cuda", cycle(frames), list[float]()
-    if on_gpu:
-        torch.cuda.reset_peak_memory_stats(mapper.device)
     mapper.warm_up()
+    if on_gpu:
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats(mapper.device)
     while len(steps) < _LEAST_STEPS or sum(steps) < seconds * 2 / 3:
         started = time.perf_counter()
         mapper.step(next(stream))

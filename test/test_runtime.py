@@ -151,6 +151,7 @@ def test_captured_stages_map_as_plain_ones_and_capture_again_only_for_a_larger_r
     assert len(captures) == 3
 
 
+@pytest.mark.filterwarnings("ignore:decoding on the host", "ignore:The image decoding")
 @pytest.mark.parametrize("order", ["bgr", "rgb"])
 @pytest.mark.parametrize("spoil_the_batch", [False, True])
 def test_the_gpus_way_of_fitting_images_equals_the_hosts(frames, order, spoil_the_batch):
@@ -174,6 +175,19 @@ def test_the_gpus_way_of_fitting_images_equals_the_hosts(frames, order, spoil_th
         else:
             assert ours.image is hosts.image and ours.sample.shape == hosts.sample.shape
             assert (ours.pixels.float() - hosts.pixels).abs().mean() < 0.1
+
+
+def test_float16_keeps_a_variance_that_it_cannot_hold():
+    def features(dtype):
+        network = tiny_network(*TIMM)
+        norm = network.image_encoder.backbone.model.bn1
+        norm.running_var.fill_(1e6)
+        norm.weight.data *= 1e3
+        streamline(network, dtype)
+        return network.image_encoder(torch.randn(1, 3, 32, 32))[0].detach()
+
+    exact = features(torch.float32)
+    assert (features(torch.float16) - exact).abs().mean() < 0.01 * exact.abs().mean()
 
 
 def test_an_unknown_precision_is_refused():

@@ -45,8 +45,8 @@ def evaluate(
 
     if maps and model:
         raise InputError("--maps scores saved maps and runs no model; give --maps or --model, not both")
-    if maps and not tracking:
-        raise InputError("--maps scores saved maps as they are; --no-tracking is for a model")
+    if maps and not (tracking and precision == "auto"):
+        raise InputError("--maps scores saved maps as they are; --no-tracking and --precision are for a model")
     if submission and (submission.is_dir() or submission.suffix != ".json"):
         raise InputError(f"--submission takes the name of a .json file to write, not {submission}")
     scenes = open_dataset(dataset, scene or (), split)

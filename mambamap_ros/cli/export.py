@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from mambamap_ros.cli.model_options import Model
 
-
-def export(out: Annotated[Path, Option(help="The folder for the ONNX files.")], model: Model = None) -> None:
+def export(
+    out: Annotated[Path, Option(help="The folder for the ONNX files.")],
+    model: Annotated[str | None, Option(help="A model file, or a shipped model's name. Default: small.")] = None,
+) -> None:
     """Write a model as ONNX, for TensorRT or ONNX Runtime. The memory is among its inputs and outputs."""
     from mambamap_ros.model.files import find_model, load_model
     from mambamap_ros.model.onnx_files import write_onnx

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-Model = Annotated[str | None, Option(help="A model file, or a shipped model's name. Default: small.")]
+Model = Annotated[
+    str | None, Option(help="A model file, a shipped model's name or an exported folder. Default: small.")
+]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA where there is one.")]
 Precision = Annotated[str, Option(help="auto, float32, float16, bfloat16, or plain for float32 with no shortcuts.")]

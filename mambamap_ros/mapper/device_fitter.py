@@ -3,6 +3,7 @@
 The other fits stay on the host. They decode at reduced size, which is cheap, and their weights depend on how it rounds.
 """
 
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -35,7 +36,8 @@ class DeviceFitter:
     def __call__(self, images: Sequence[CameraImage]) -> list[Fitted | str]:
         try:
             return self._fit_all(images, batch_jpegs=True)
-        except RuntimeError:  # One bad JPEG fails the batch, and the host's decoder can say which.
+        except RuntimeError as error:  # One bad JPEG fails the batch, and the host's decoder can say which.
+            warnings.warn(f"decoding on the host, since the GPU's decoder failed: {error}", stacklevel=1)
             return self._fit_all(images, batch_jpegs=False)
 
     def _fit_all(self, images: Sequence[CameraImage], batch_jpegs: bool) -> list[Fitted | str]:
@@ -62,6 +64,9 @@ class DeviceFitter:
     def _decode(self, data: list[Tensor]) -> list[Tensor]:
         """[3, height, width] RGB, on the device."""
         jpegs = [each for each in data if each.ndim == 1]
+        if jpegs and self._device.type == "cuda":
+            # The decoder writes on a stream of its own, into memory that queued work may still be using.
+            torch.cuda.current_stream(self._device).synchronize()
         batch = iter(decode_jpeg(jpegs, ImageReadMode.RGB, self._device) if jpegs else ())
         return [next(batch) if each.ndim == 1 else each.to(self._device).permute(2, 0, 1).flip(0) for each in data]
 

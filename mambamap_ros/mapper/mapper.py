@@ -1,5 +1,6 @@
 """The one path from pixels to polylines, for the node, the command line and the evaluator."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -57,6 +58,8 @@ class Mapper:
     ) -> "Mapper":
         """`model` is a file, the name of a shipped one, or a folder that `export` wrote. The default is `small`."""
         on, path = choose_device(device), find_model(model)
+        if path.suffix == ".onnx":
+            raise InputError(f"give the folder that `mambamap export` wrote, not the file {path}")
         if not is_export(path):
             return cls(torch_runtime(load_model(path).to(on), precision), min_score, tracking)
         if device not in (None, "", "auto", "cpu") or precision not in ("auto", "float32"):
@@ -158,6 +161,8 @@ class Mapper:
             found = detections(answer, self.config)
         except InputError as error:
             self._forget(str(error))
+            if self.runtime.precision == "float16":
+                raise InputError(f"{error}; try the precision float32") from None
             raise
         self.bank.admit(State(*(answer[name][0] for name in State._fields)))
         return found
@@ -173,8 +178,11 @@ class Mapper:
 def _fitter_for(runtime: Runtime) -> Fitter:
     if runtime.device.type == "cpu" or runtime.precision == "plain" or runtime.config.images.fit != "stretch":
         return host_fitter(runtime.config)
-    from mambamap_ros.mapper.device_fitter import DeviceFitter  # torchvision is slow to import.
-
+    try:
+        from mambamap_ros.mapper.device_fitter import DeviceFitter  # torchvision is slow to import.
+    except ImportError as error:  # It has announced that its decoder will go.
+        warnings.warn(f"decoding on the host: {error}", stacklevel=1)
+        return host_fitter(runtime.config)
     return DeviceFitter(runtime.config, runtime.device)
 
 

@@ -45,11 +45,19 @@ class Captured:
     def _capture(self) -> torch.cuda.CUDAGraph:
         graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            with torch.cuda.stream(side):  # Plans, workspaces and constants must exist before the capture.
-                for _ in range(_WARM_UP_RUNS):
+        cudnn = torch.backends.cudnn
+        was_benchmarking, cudnn.benchmark = cudnn.benchmark, True
+        try:
+            with torch.cuda.stream(side):
+                for _ in range(_WARM_UP_RUNS):  # Plans, workspaces and constants must exist before the capture.
                     self._stage(self._inputs)
-            torch.cuda.current_stream().wait_stream(side)
-            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-                self._outputs = self._stage(self._inputs)
+                with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                    self._outputs = self._stage(self._inputs)
+        except RuntimeError as error:
+            raise RuntimeError(
+                "cannot capture the network as a CUDA graph; the precision `plain` needs none"
+            ) from error
+        finally:
+            cudnn.benchmark = was_benchmarking
+        torch.cuda.current_stream().wait_stream(side)
         return graph

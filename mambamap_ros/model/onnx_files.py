@@ -33,12 +33,16 @@ def write_onnx(network: Network, folder: Path) -> list[Path]:
             module.method = ByProducts
     # This run also works out all that depends on the weights alone, which the files then hold as constants.
     tensors = run_stages([*stages.values()], blank_inputs(network.config, network.recall([MemoryBank(network.config)])))
-    return [_write(stage, tensors, made_from, folder / f"{name}.onnx") for name, stage in stages.items()]
+    paths = [_write(stage, tensors, made_from, folder / f"{name}.onnx") for name, stage in stages.items()]
+    if "fuse" not in stages:
+        (folder / "fuse.onnx").unlink(missing_ok=True)  # An earlier export's.
+    return paths
 
 
 def _write(stage: Detect | Fuse, tensors: Tensors, made_from: dict[str, str], path: Path) -> Path:
     inputs = {name: tensors[name].contiguous() for name in stage.inputs}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(

@@ -19,7 +19,9 @@ def is_export(path: Path) -> bool:
 def onnx_runtime(folder: Path) -> Runtime:
     sessions = [_open(folder / "detect.onnx")]
     made_from = sessions[0].get_modelmeta().custom_metadata_map
-    config = ModelConfig.checked(made_from.get("config", ""), folder / "detect.onnx")
+    if "config" not in made_from or sessions[0].get_inputs()[0].name != "pixels":
+        raise InputError(f"{folder / 'detect.onnx'} is not as `mambamap export` wrote it; run that again")
+    config = ModelConfig.checked(made_from["config"], folder / "detect.onnx")
     if config.fusion.instance == "mamba":
         sessions.append(_open(folder / "fuse.onnx"))
         if sessions[1].get_modelmeta().custom_metadata_map != made_from:

@@ -1,5 +1,6 @@
 """Chooses how a network's stages run."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -76,7 +77,9 @@ def _plainly(stage: Stage) -> Stage:
     """As in training, with no TF32 either."""
 
     def run(tensors: Tensors) -> Tensors:
-        with torch.inference_mode(False), torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        on_gpu = tensors["pixels"].is_cuda
+        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if on_gpu else nullcontext()
+        with torch.inference_mode(False), torch.no_grad(), exact:
             return stage(tensors)
 
     return run

@@ -27,7 +27,11 @@ def streamline(network: Network, dtype: torch.dtype = torch.float32) -> None:
     if isinstance(encoder.backbone, DeformableResNet):
         encoder.backbone.skip_unread_pixels()
     encoder.dtype = dtype
-    encoder.to(dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for module in encoder.modules():
+        if not isinstance(module, nn.BatchNorm2d):  # A variance can be too large for float16.
+            for parameter in module.parameters(recurse=False):
+                parameter.data = parameter.data.to(dtype)
+    encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def streamline_for_cpu(network: Network) -> None:
