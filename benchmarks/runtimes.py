@@ -42,7 +42,7 @@ def compiled_stages(network: Network, inputs):
     stages = [*stages_of(network).values()]
     streamline(network)
     run_stages(stages, inputs)
-    return [torch.compile(stage, options={"freezing": True}) for stage in stages]
+    return [torch.compile(stage, fullgraph=True, options={"freezing": True}) for stage in stages]
 
 
 @torch.no_grad()

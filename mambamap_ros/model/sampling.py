@@ -12,7 +12,8 @@ def reads_by_rows(maps: Tensor) -> bool:
 
     ONNX has no such operator, so it is used only in inference mode, which exporting and training are never in.
     """
-    return maps.device.type == "cpu" and torch.is_inference_mode_enabled() and min(maps.shape[2:]) > 1
+    eager_inference = not torch.compiler.is_compiling() and torch.is_inference_mode_enabled()
+    return eager_inference and maps.device.type == "cpu" and min(maps.shape[2:]) > 1
 
 
 def sample(maps: Tensor, at: Tensor) -> Tensor:
