@@ -53,7 +53,7 @@ def _conv_norm(inputs: int, outputs: int, size: int) -> nn.Module:
 class ImageEncoder(nn.Module):
     def __init__(self, config: BackboneConfig, channels: int) -> None:
         super().__init__()
-        self.dtype = torch.float32
+        self.rounds_to: torch.dtype | None = None
         self.pixels_at_once: int | None = None
         self._standardises = config.standardise
         self.backbone, widths = build_backbone(config)
@@ -71,7 +71,7 @@ class ImageEncoder(nn.Module):
         if self._standardises:
             spread, mean = torch.std_mean(images[:, :, ::4, ::4], dim=(1, 2, 3), keepdim=True)
             images = (images - mean).div_(spread + _LEAST_SPREAD)
-        features = self.backbone(images.to(self.dtype))
+        features = self.backbone(images.to(self.rounds_to or images.dtype))
         levels = [lateral(level) for lateral, level in zip(self.lateral, features, strict=True)]
         for finer in reversed(range(len(levels) - 1)):
             levels[finer] = levels[finer] + F.interpolate(levels[finer + 1], size=levels[finer].shape[-2:])

@@ -26,7 +26,7 @@ def streamline(network: Network, dtype: torch.dtype = torch.float32) -> None:
                 setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's norms hold the activation.
     if isinstance(encoder.backbone, DeformableResNet):
         encoder.backbone.skip_unread_pixels()
-    encoder.dtype = dtype
+    encoder.rounds_to = dtype
     for module in encoder.modules():
         if not isinstance(module, nn.BatchNorm2d):  # A variance can be too large for float16.
             for parameter in module.parameters(recurse=False):
