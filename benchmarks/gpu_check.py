@@ -9,17 +9,25 @@ import numpy as np
 import torch
 import typer
 
-from dev.agreement import MOST_METRES, compare, map_drives
+from dev.agreement import compare, map_drives
 from mambamap_ros import Mapper
 from mambamap_ros.bench import camera_frames, preset_mapper, time_mapper
 from mambamap_ros.sources.datasets import open_dataset
-from mambamap_ros.sources.scene import FirstFrames
 from mambamap_ros.synth.dataset import write_drives
 from mambamap_ros.training.config_file import read_config
 from mambamap_ros.training.train import train
 
+MOST_BEV_ERROR = 0.003  # float16 gives about 0.001, and deformable taps that are one pixel off 0.007.
 NO_FUSION = ("model.fusion.bev='off'", "model.fusion.instance='off'")
 LARGE = ("model.images.size=[900, 1600]", "model.bev.grid=[200, 200]", "model.fusion.memory_size=8")
+
+
+def third_bev(preset: str, scene, device: str, precision: str) -> torch.Tensor:
+    """An untrained decoder magnifies any rounding, so models with random weights are compared before it."""
+    mapper = preset_mapper(preset, (), device, precision)
+    for index in range(3):
+        mapper.step(scene.frame(index))
+    return mapper.bank.entries[-1].state.bev.cpu()
 
 
 def agrees(scenes, device: str, presets: list[str]) -> bool:
@@ -28,11 +36,11 @@ def agrees(scenes, device: str, presets: list[str]) -> bool:
         agreement = compare(reference, map_drives(Mapper.load(None, device, 0, precision=precision), scenes))
         print(f"small, {precision}: {agreement}", flush=True)
         verdicts.append(agreement.holds)
-    for preset in presets:  # Random weights have no mAP, and all their lines count as confident.
-        mappers = (preset_mapper(preset, (), *way, min_score=0) for way in (("cpu", "plain"), (device, "auto")))
-        metres = compare(*(map_drives(mapper, [FirstFrames(scenes[0], 3)]) for mapper in mappers), 0).median_metres
-        print(f"{preset}, auto: {100 * metres:.2f} cm", flush=True)
-        verdicts.append(metres <= MOST_METRES)
+    for preset in presets:
+        expected, found = (third_bev(preset, scenes[0], *way) for way in (("cpu", "plain"), (device, "auto")))
+        error = float((found - expected).norm() / expected.norm())
+        print(f"{preset}, auto: the fused BEV is off by {error:.2%}", flush=True)
+        verdicts.append(error <= MOST_BEV_ERROR)
     return all(verdicts)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 
 from mambamap_ros.mapper.frame import Frame
-from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE
 from mambamap_ros.mapper.mapper import Mapper
 from mambamap_ros.model.network import Network
 from mambamap_ros.model.runtime import choose_device, torch_runtime
@@ -47,16 +46,14 @@ def camera_frames() -> list[Frame]:
         return list(open_dataset(Path(folder))[0].frames())
 
 
-def preset_mapper(
-    preset: str, changes: Sequence[str], device: str | None, precision: str, min_score: float = DEFAULT_MIN_SCORE
-) -> Mapper:
+def preset_mapper(preset: str, changes: Sequence[str], device: str | None, precision: str) -> Mapper:
     """With random weights, which are the same each time."""
     config, on = read_config(preset, changes).model, choose_device(device)
     torch.manual_seed(0)
     network = Network(config)
     for parameter in network.parameters():  # Fusions and deformable offsets start at zero, which hides their work.
         parameter.data = torch.where(parameter == 0, 0.02 * torch.randn_like(parameter), parameter.data)
-    return Mapper(torch_runtime(network.to(on), precision), min_score)
+    return Mapper(torch_runtime(network.to(on), precision))
 
 
 def time_mapper(mapper: Mapper, frames: Sequence[Frame], seconds: float) -> Timing:

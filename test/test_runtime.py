@@ -24,7 +24,7 @@ from mambamap_ros.model.convolution import ByFft, ByProducts
 from mambamap_ros.model.cpu_convs import PackedConv, WinogradConv
 from mambamap_ros.model.image_encoder import build_backbone, timm_backbone
 from mambamap_ros.model.memory import MemoryBank
-from mambamap_ros.model.runtime import Runtime, torch_runtime
+from mambamap_ros.model.runtime import Runtime, choose_precision, torch_runtime
 from mambamap_ros.model.sampling import attend
 from mambamap_ros.model.stages import blank_inputs, run_stages, stages_of
 from mambamap_ros.model.streamline import streamline
@@ -188,6 +188,16 @@ def test_float16_keeps_a_variance_that_it_cannot_hold():
 
     exact = features(torch.float32)
     assert (features(torch.float16) - exact).abs().mean() < 0.01 * exact.abs().mean()
+
+
+def test_bfloat16_is_the_default_only_in_hardware_and_for_the_backbone_that_bears_it(monkeypatch):
+    def defaults():
+        return [choose_precision("auto", CPU, read_config(preset).model) for preset in ("small", "paper")]
+
+    assert defaults() == ["float32", "float32"]
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True, raising=False)
+    assert defaults() == ["bfloat16", "float32"]
 
 
 def test_an_unknown_precision_is_refused():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 
 from mambamap_ros.errors import InputError
+from mambamap_ros.model import mobilenet
 from mambamap_ros.model.captured import Captured
 from mambamap_ros.model.config import PRECISIONS, ModelConfig
 from mambamap_ros.model.network import Network
@@ -34,7 +35,7 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device(name)
 
 
-def choose_precision(name: str, device: torch.device) -> str:
+def choose_precision(name: str, device: torch.device, config: ModelConfig) -> str:
     if name not in PRECISIONS:
         raise InputError(f"there is no precision {name!r}; choose from {', '.join(PRECISIONS)}")
     if name != "auto":
@@ -43,13 +44,14 @@ def choose_precision(name: str, device: torch.device) -> str:
         return "float16"
     # The second also says no if ONEDNN_MAX_CPU_ISA rules it out.
     in_hardware = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return "bfloat16" if in_hardware else "float32"
+    # It keeps the MobileNet's lines in place, and moves the ResNet's too far.
+    return "bfloat16" if in_hardware and config.backbone.name.startswith(mobilenet.NAME) else "float32"
 
 
 def torch_runtime(network: Network, precision: str) -> Runtime:
     """Takes the network over."""
     device, modules = network.device, [*stages_of(network).values()]
-    precision = choose_precision(precision, device)
+    precision = choose_precision(precision, device, network.config)
     parts = {name: part for name, part in network.named_children() if name in _TIMED}
     if precision == "plain":
         return Runtime(network.config, device, precision, [_plainly(module) for module in modules], parts)
