@@ -1,5 +1,6 @@
 """Times a mapper on rendered camera frames."""
 
+import gc
 import resource
 import time
 from collections import defaultdict
@@ -60,6 +61,7 @@ def time_mapper(mapper: Mapper, frames: Sequence[Frame], seconds: float) -> Timi
     """Plays the frames round and round for about that long."""
     on_gpu, stream, steps = mapper.device.type == "cuda", cycle(frames), list[float]()
     mapper.warm_up()
+    gc.collect()  # Or a full collection, which is slow with torch loaded, falls within some frame.
     if on_gpu:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats(mapper.device)
