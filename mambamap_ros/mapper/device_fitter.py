@@ -16,7 +16,7 @@ from torchvision.io import ImageReadMode, decode_jpeg
 
 from mambamap_ros.mapper.decoding import decode, whole_jpeg
 from mambamap_ros.mapper.fitters import Threads
-from mambamap_ros.mapper.fitting import Fitting, Lens, plan_fitting, source_pixels
+from mambamap_ros.mapper.fitting import Fitting, Lens, blaming, plan_fitting, source_pixels
 from mambamap_ros.mapper.frame import CameraImage
 from mambamap_ros.mapper.preprocess import Fitted, fit_image, thin_out
 from mambamap_ros.model.config import ModelConfig
@@ -59,7 +59,8 @@ class DeviceFitter:
             return fitted._replace(pixels=fitted.pixels.to(self._device))
         if batch_jpegs and (data := whole_jpeg(image)):
             return _Job(image, fitting, torch.frombuffer(bytearray(data), dtype=torch.uint8))
-        return _Job(image, fitting, torch.from_numpy(np.require(decode(image), None, ["C", "W"])))
+        with blaming(image.camera):
+            return _Job(image, fitting, torch.from_numpy(np.require(decode(image), None, ["C", "W"])))
 
     def _decode(self, data: list[Tensor]) -> list[Tensor]:
         """[3, height, width] RGB, on the device."""

@@ -1,5 +1,7 @@
 """How a camera's image becomes the network's input, from its calibration alone. OpenCV or a GPU then carries it out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from math import ceil
 from typing import Any, NamedTuple
@@ -51,12 +53,19 @@ def plan_fitting(camera: Camera, config: ImageConfig) -> Fitting:
         fitting = _level_fisheye(camera, config)
     else:
         fitting = (_stretch if config.fit == "stretch" else _crop_at_horizon)(camera, *config.size)
-    try:
-        if fitting.lens:
+    if fitting.lens:
+        with blaming(camera):  # Now, so that a GPU never gets a lens that has no maps.
             source_pixels(fitting.lens)
+    return fitting
+
+
+@contextmanager
+def blaming(camera: Camera) -> Iterator[None]:
+    """What OpenCV refuses is that camera's fault, and not the frame's."""
+    try:
+        yield
     except cv2.error as error:
         raise InputError(f"camera {camera.name}: OpenCV refuses it ({error.err}); check its calibration") from None
-    return fitting
 
 
 @lru_cache(maxsize=32)

@@ -12,7 +12,7 @@ from torch import Tensor
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.decoding import decode
-from mambamap_ros.mapper.fitting import plan_fitting, source_pixels
+from mambamap_ros.mapper.fitting import blaming, plan_fitting, source_pixels
 from mambamap_ros.mapper.frame import CameraImage, Frame, Pixels
 from mambamap_ros.model.config import ModelConfig
 
@@ -48,6 +48,11 @@ def fit_views(frame: Frame, config: ModelConfig) -> Views:
 
 
 def fit_image(image: CameraImage, config: ModelConfig) -> Fitted:
+    with blaming(image.camera):
+        return _fit_image(image, config)
+
+
+def _fit_image(image: CameraImage, config: ModelConfig) -> Fitted:
     fitting, height = plan_fitting(image.camera, config.images), config.images.size[0]
     pixels: NDArray[Any] = decode(image, fitting.reduction)
     sample = thin_out(pixels).copy()
