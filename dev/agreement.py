@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from mambamap_ros import Mapper
-from mambamap_ros.evaluation.average_precision import Evaluator
 from mambamap_ros.evaluation.chamfer import SAMPLES, chamfer_distances
+from mambamap_ros.evaluation.scenes import evaluate_mapper
 from mambamap_ros.geometry.polylines import resample_all
 from mambamap_ros.mapper.local_map import DEFAULT_MIN_SCORE
 from mambamap_ros.model.runtime import Runtime, mixed
@@ -36,14 +36,9 @@ class Agreement(NamedTuple):
 
 
 def map_drives(mapper, scenes):
-    evaluator, frames = Evaluator(mapper.map_range), []
-    for scene in scenes:
-        mapper.reset()
-        evaluator.start_scene()
-        for index, frame in enumerate(scene.frames()):
-            frames.append(mapper.step(frame).elements)
-            evaluator.add(frames[-1], scene.ground_truth(index, mapper.map_range))
-    return Mapped(evaluator.result().mean_ap, frames)
+    frames = []
+    result = evaluate_mapper(mapper, scenes, lambda _, elements: frames.append(elements))
+    return Mapped(result.mean_ap, frames)
 
 
 def compare(reference, other):

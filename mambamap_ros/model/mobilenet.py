@@ -3,8 +3,6 @@
 timm has it too, but takes as long to import as torch does. Parameters have timm's names, so that its weights load.
 """
 
-from collections import OrderedDict
-
 from torch import Tensor, nn
 
 from mambamap_ros.model.cpu_convs import convolve
@@ -62,7 +60,7 @@ class MobileNet(nn.Module):
             ),
         )
         stem = nn.Conv2d(3, 32, 3, 2, 1, bias=False)
-        self.model = nn.ModuleDict(OrderedDict(conv_stem=stem, bn1=nn.BatchNorm2d(32), blocks=blocks))
+        self.model = nn.ModuleDict({"conv_stem": stem, "bn1": nn.BatchNorm2d(32), "blocks": blocks})
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features, levels = convolve(self.model["conv_stem"], self.model["bn1"], images, relu=True), []

@@ -10,8 +10,8 @@ from mambamap_ros.model.network import Network
 from mambamap_ros.model.resnet import DeformableConv, DeformableResNet
 
 # In these modules, a norm that is declared right after a convolution is all that reads its output.
-_OURS = {"ConvNorm", "ModuleDict", "DeformableResNet"}
-_FOLDABLE = _OURS | {"Sequential", "Bottleneck", "ConvNormAct", "ConvBnAct", "MobileNetV3"}
+_FOLDABLE = {"Sequential", "ModuleDict", "ConvNorm", "Bottleneck", "DeformableResNet"}
+_FOLDABLE |= {"ConvNormAct", "ConvBnAct", "MobileNetV3"}  # timm's
 _LEAST_WINOGRAD_CHANNELS = 128  # With fewer, moving the tiles costs what the products save.
 _PIXELS_IN_CACHE = 400_000
 
