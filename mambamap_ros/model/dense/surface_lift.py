@@ -36,7 +36,9 @@ class SurfaceLift(nn.Module):
         read = self.sampler(tall.flatten(2, 3), torch.stack([x, y], dim=-1))  # [B, surfaces, M, 4]
         read = read.permute(0, 2, 3, 1).flatten(2) * sight.share[..., None]
         cells = read.new_zeros(batch, self.cells.shape[0] * self.cells.shape[1], read.shape[-1])
-        return cells.scatter_add(1, sight.cell[..., None].expand_as(read), read).unflatten(1, self.cells.shape[:2])
+        cells = cells.scatter_add(1, sight.cell[..., None].expand_as(read), read).unflatten(2, (len(QUARTERS), -1))
+        # Along an image's edge, a quarter gets less than its cell's share.
+        return (cells / cells.sum(-1, keepdim=True).detach().clamp(min=0.25)).view(batch, *self.cells.shape[:2], -1)
 
 
 def _averaged_nearby(surfaces: Tensor) -> Tensor:

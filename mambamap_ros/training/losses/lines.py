@@ -23,20 +23,21 @@ def line_distance(a: Tensor, b: Tensor) -> Tensor:
     return F.smooth_l1_loss(a, b, reduction="none", beta=_SMOOTH_L1_BETA).sum(-1) / (a.shape[-1] / 2)
 
 
+def distance_to_line(points: Tensor, line: Tensor) -> Tensor:
+    """[M, P, 2] twice -> [M]: the mean distance from the points to the line's segments."""
+
+    def offsets(relative: Tensor, steps: Tensor) -> Tensor:
+        along = (relative * steps).sum(-1, keepdim=True) / (steps.square().sum(-1, keepdim=True) + 1e-9)
+        return relative - along.detach().clamp(0, 1) * steps
+
+    starts, steps = line[:, :-1], line.diff(dim=1)
+    with torch.no_grad():
+        nearest = offsets(points[:, :, None] - starts[:, None], steps[:, None]).square().sum(-1).argmin(-1)
+    return offsets(points - take(starts, nearest), take(steps, nearest)).norm(dim=-1).mean(-1)
+
+
 def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
-    """[M, P, 2] twice -> [M]: the mean distance from each line's points to the other's segments."""
-
-    def one_way(points: Tensor, line: Tensor) -> Tensor:
-        def offsets(relative: Tensor, steps: Tensor) -> Tensor:
-            along = (relative * steps).sum(-1, keepdim=True) / (steps.square().sum(-1, keepdim=True) + 1e-9)
-            return relative - along.detach().clamp(0, 1) * steps
-
-        starts, steps = line[:, :-1], line.diff(dim=1)
-        with torch.no_grad():
-            nearest = offsets(points[:, :, None] - starts[:, None], steps[:, None]).square().sum(-1).argmin(-1)
-        return offsets(points - take(starts, nearest), take(steps, nearest)).norm(dim=-1).mean(-1)
-
-    return (one_way(a, b) + one_way(b, a)) / 2
+    return (distance_to_line(a, b) + distance_to_line(b, a)) / 2
 
 
 def laplace_loss(errors: Tensor, scales: Tensor) -> Tensor:

@@ -11,13 +11,13 @@ from torch.nn import functional as F
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.model.dense.seeds import ABSENT_LOGIT, line_gaps
 from mambamap_ros.model.network import Output
-from mambamap_ros.training.losses.lines import chamfer_distance, laplace_loss
+from mambamap_ros.training.losses.lines import distance_to_line, laplace_loss
 from mambamap_ros.training.losses.targets import Targets
 
 _THRESHOLDS_M = np.array([0.5, 1.0, 1.5])  # AP's.
 _SOFTNESS_M = 0.12
 _FARTHEST_M = 2.2
-_IN_ORDER_WEIGHT = 0.15
+_IN_PLACE_WEIGHT, _IN_STEP_WEIGHT = 0.3, 1.0
 
 
 def seeded_losses(output: Output, batch: Sequence[Targets], map_range: MapRange) -> dict[str, Tensor]:
@@ -31,17 +31,27 @@ def seeded_losses(output: Output, batch: Sequence[Targets], map_range: MapRange)
     frames = [_assign(map_range, *frame) for frame in zip(*last, batch, strict=True)]
     grades, near, true = (torch.from_numpy(np.stack(field)).to(points.device) for field in zip(*frames, strict=True))
     ours, true = metres[:, near], true[near].expand(len(metres), -1, -1, -1)
-    in_order = F.smooth_l1_loss(ours, true, reduction="none", beta=0.3).sum(-1).mean(-1)
-    is_open = (true[:, :, 0] != true[:, :, -1]).any(-1)
     losses = {
         "class": F.binary_cross_entropy_with_logits(scores, grades.expand_as(scores), present, reduction="sum"),
-        "points": chamfer_distance(ours.flatten(0, 1), true.flatten(0, 1)).sum()
-        + _IN_ORDER_WEIGHT * (in_order * is_open).sum(),
+        "points": _shape_loss(ours.flatten(0, 1), true.flatten(0, 1)),
     }
     if output.scales is not None:
         errors = laplace_loss(ours[-1].detach() - true[-1], output.scales[near])
         losses["uncertainty"] = (errors * (grades[near] > 0.1)).sum()
     return losses
+
+
+def _shape_loss(lines: Tensor, true: Tensor) -> Tensor:
+    """[M, P, 2] twice. Each point is drawn to the true line, and weakly to its own place on it.
+
+    A Chamfer loss would also draw the true line's points to this one, which a zigzag satisfies best.
+    """
+    errors = lines - true
+    in_place, in_step = (
+        F.smooth_l1_loss(each, 0 * each.detach(), reduction="none", beta=0.2).sum(-1).mean(-1)
+        for each in (errors, errors.diff(dim=1))
+    )
+    return (distance_to_line(lines, true) + _IN_PLACE_WEIGHT * in_place + _IN_STEP_WEIGHT * in_step).sum()
 
 
 def _assign(
