@@ -23,6 +23,7 @@ from torch.nn import functional as F
 from mambamap_ros.data.decoding import decode
 from mambamap_ros.data.surfaces import UNKNOWN, Surface
 from mambamap_ros.model.backbone.layers import ConvNorm
+from mambamap_ros.model.files.model_file import find_model, load_model
 from mambamap_ros.sources.datasets import open_dataset
 from mambamap_ros.training.batches.augment import jitter_colours
 
@@ -168,16 +169,29 @@ def label(head, example, folder):
     return surface.masked_fill(~(surest > 0.55), UNKNOWN)[0].byte().numpy()
 
 
+@torch.no_grad()
+def checked(labels, pixels, encoder):
+    """The head sees crossings on bare road, and misses faint paint. An encoder that learnt from renders errs elsewhere."""
+    image = F.interpolate(normalised(pixels[None]), (176, 432), mode="bilinear", antialias=True)
+    logits = encoder(image)[0] + encoder(image.flip(3))[0].flip(3)
+    chances = F.interpolate(logits / 2, labels.shape, mode="bilinear").softmax(1)[0].numpy()
+    crossing, paint = chances[Surface.CROSSING], chances[PAINT].sum(0)
+    doubted = (labels == Surface.CROSSING) & (crossing < 0.5)
+    disputed = doubted | (labels == Surface.ROAD) & ((crossing > 0.7) | (paint > 0.93))
+    return np.select([doubted & (paint < 0.25), disputed], np.uint8([Surface.ROAD, UNKNOWN]), labels)
+
+
 def main(out: Path, folders: list[Path], drives: Path = typer.Option(), rendered: int = 2000, steps: int = 4000):  # noqa: B008
     torch.manual_seed(0)
     real, store = [example for folder in folders for example in photos(folder)], out / ".features"
     groups = [[example for example in real if example.allowed.min() < 255], [*renders(drives, rendered)]]
     for example in track([*real, *groups[1]], "DINOv2"):
         features(example, store)
-    head = train(groups, store, steps)
+    head, encoder = train(groups, store, steps), load_model(find_model("small-generated")).eval().image_encoder
     for example in track(real, "Labelling"):
         folder, name = example.name.split("/")
-        for kind, image in (("images", example.pixels), ("labels", label(head, example, store))):
+        labels = checked(label(head, example, store), example.pixels, encoder)
+        for kind, image in (("images", example.pixels), ("labels", labels)):
             (out / folder / kind).mkdir(parents=True, exist_ok=True)
             cv2.imwrite(out / folder / kind / f"{name}.png", image)
 
