@@ -171,7 +171,7 @@ def label(head, example, folder):
 
 @torch.no_grad()
 def checked(labels, pixels, encoder):
-    """The head sees crossings on bare road, and misses faint paint. An encoder that learnt from renders errs elsewhere."""
+    """The head sees crossings on bare road, and misses faint paint. An encoder trained on renders errs elsewhere."""
     image = F.interpolate(normalised(pixels[None]), (176, 432), mode="bilinear", antialias=True)
     logits = encoder(image)[0] + encoder(image.flip(3))[0].flip(3)
     chances = F.interpolate(logits / 2, labels.shape, mode="bilinear").softmax(1)[0].numpy()

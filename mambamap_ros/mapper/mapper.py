@@ -16,6 +16,7 @@ from mambamap_ros.mapper.checks import checked_sightlines, with_checked_pose
 from mambamap_ros.mapper.elements import detections
 from mambamap_ros.mapper.images.camera_reader import CameraReader
 from mambamap_ros.mapper.images.preprocess import Views, join_views
+from mambamap_ros.mapper.tracking.shapes import valid_shapes
 from mambamap_ros.mapper.tracking.tracker import Tracker
 from mambamap_ros.model.files.model_file import find_model, load_model
 from mambamap_ros.model.fusion.memory import Memory, MemoryBank, State, empty_state, recall
@@ -147,7 +148,7 @@ class Mapper:
     def _track(self, local_map: LocalMap) -> LocalMap:
         if self._tracker is None:
             return local_map
-        tracked = self._tracker.update(local_map.elements, local_map.stamp_ns, local_map.ego_pose)
+        tracked = valid_shapes(self._tracker.update(local_map.elements, local_map.stamp_ns, local_map.ego_pose))
         self.on_stage("tracking")
         return replace(local_map, elements=tracked)
 

@@ -135,6 +135,18 @@ def test_laps_close_each_line_once():
     assert list(map(length, lines)) == pytest.approx([2 * np.pi * 38.5, 2 * np.pi * 42], abs=0.5)
 
 
+def test_a_line_that_loops_is_cut_so_that_no_part_crosses_itself():
+    turn = np.linspace(-4, 4, 200)
+    loop = element(BOUNDARY, *np.column_stack([50 + 4 * turn - 12 * np.sin(turn), 10 * np.cos(turn)]))
+    maps = [
+        replace(m, elements=[replace(loop, points=loop.points - m.ego_pose[:2, 3])])
+        for m in drive([], straight(45, 55))
+    ]
+    lines = merged(maps).elements()
+    assert all(shapely.LineString(line.points).is_simple for line in lines)
+    assert sum(map(length, lines)) == pytest.approx(length(loop), abs=3)
+
+
 @pytest.mark.parametrize("drift", [0.5, 1.8])
 def test_coming_back_with_drift_doubles_nothing(drift):
     lone = [along_x(DIVIDER, 1.5)]

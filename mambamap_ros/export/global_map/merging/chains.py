@@ -1,5 +1,6 @@
 """Lines from beads: those with enough support, strung along the links that won their votes."""
 
+from bisect import bisect
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,8 +28,27 @@ def lines_of(beads: np.ndarray) -> list[GlobalElement]:
     beads = beads[np.argsort(beads["key"])]
     partners = _linked(beads)
     _mend(beads, partners)
-    lines = (_line(beads[ports // 2], ports % 2, closed) for ports, closed in _walks(partners))
-    return [line for line in lines if line]
+    return [line for ports, closed in _walks(partners) for line in _simple_lines(beads, ports, closed)]
+
+
+def _simple_lines(beads: np.ndarray, ports: np.ndarray, closed: bool) -> Iterator[GlobalElement]:
+    """A chain is cut before each place where it would cross itself, as the kerb of a looping ramp does from above."""
+
+    def first(count: int) -> GlobalElement | None:
+        return _line(beads[ports[:count] // 2], ports[:count] % 2, closed and count == len(ports))
+
+    while len(ports):
+        count = len(ports)
+        if _crosses_itself(line := first(count)):
+            count = 1 + bisect(range(2, count), False, key=lambda count: _crosses_itself(first(count)))
+            line = first(count)
+        if line:
+            yield line
+        ports, closed = ports[count:], False
+
+
+def _crosses_itself(line: GlobalElement | None) -> bool:
+    return line is not None and not shapely.LineString(line.points).is_simple
 
 
 def _linked(beads: np.ndarray) -> list[int]:
