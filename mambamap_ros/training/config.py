@@ -110,7 +110,7 @@ class TrainConfig(Settings):
     gradient_clip: PositiveFloat = 35
     seed: NonNegativeInt = 0
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    """`auto` is mixed precision on a GPU and float32 on a CPU."""
+    """`auto` is mixed precision on a GPU and on a CPU that has bfloat16, and otherwise float32."""
     device: str = "auto"
     workers: NonNegativeInt = 4
     checkpoint_steps: PositiveInt = 500

@@ -157,6 +157,7 @@ def _precision(config: TrainConfig, device: torch.device) -> torch.dtype:
     if config.precision != "auto":
         precision: torch.dtype = getattr(torch, config.precision)
         return precision
-    if device.type != "cuda":
-        return torch.float32
+    if device.type != "cuda":  # The second also says no if ONEDNN_MAX_CPU_ISA rules it out.
+        native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        return torch.bfloat16 if native else torch.float32
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
