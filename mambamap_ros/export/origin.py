@@ -5,11 +5,13 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mambamap_ros.errors import InputError
+from mambamap_ros.export.projector import MGRS_SQUARE, Projector, read_projector
 from mambamap_ros.geometry.poses import Array, planar_pose, transform_points
 
 _NEAR_M, _FARTHEST_M = 100_000, 1_000_000
@@ -25,10 +27,27 @@ class Origin:
     """Of the x axis, anticlockwise from east, as in REP 103."""
     crs: str = ""
     """Such as `EPSG:32632`, if the fixed frame is that grid. The other fields then say nothing."""
+    projector: Projector | None = None
+    """Autoware's name for that grid, if it has one."""
+
+    @classmethod
+    def of(cls, projector: Projector) -> "Origin":
+        return cls(0, 0, crs=projector.crs, projector=projector)
 
     @classmethod
     def parse(cls, text: str) -> "Origin":
-        """From `lat,lon`, `lat,lon,heading`, or a grid's code such as `EPSG:32632`."""
+        """From `lat,lon[,heading]`, `EPSG:32632`, `MGRS:54SUE`, `UTM:lat,lon` or a `map_projector_info.yaml`."""
+        if text.strip().endswith((".yaml", ".yml")):
+            projector = read_projector(Path(text.strip()).expanduser())
+            if projector.projector_type == "Local":
+                raise InputError(f"the origin {text} has the projector Local, which is no place on Earth; leave it out")
+            return cls.of(projector)
+        if square := re.fullmatch(rf"mgrs:(.*)|({MGRS_SQUARE})", text.replace(" ", ""), re.IGNORECASE):
+            values = {"projector_type": "MGRS", "mgrs_grid": square[1] or square[2]}
+            return cls.of(Projector.checked(values, f"the origin {text!r}"))
+        if utm := re.fullmatch(r"utm:([^,]*,[^,]*)", text.strip(), re.IGNORECASE):
+            place = cls.parse(utm[1])
+            return cls.of(Projector.utm_at(place.latitude, place.longitude))
         if re.fullmatch(r"epsg:\d+", text.strip(), re.IGNORECASE):
             return cls(0, 0, crs=_checked_grid(text.strip().upper()))
         try:
@@ -38,7 +57,7 @@ class Origin:
         if len(numbers) not in (2, 3) or not all(map(math.isfinite, numbers)):
             raise InputError(
                 f"the origin {text!r} is not lat,lon or lat,lon,heading in decimal degrees, such as 48.137,11.575, "
-                "nor a grid such as EPSG:32632"
+                "nor a grid such as EPSG:32632, MGRS:54SUE or UTM:48.137,11.575"
             )
         origin = cls(numbers[0], numbers[1], sum(numbers[2:]))
         for name, limit in (("latitude", 90), ("longitude", 180), ("heading", 360)):
@@ -72,6 +91,11 @@ class Origin:
         """[n, 2] or [n, 3] metres in the fixed frame to (longitude, latitude)."""
         east, north, _ = transform_points(planar_pose(0, 0, math.radians(self.heading)), points).T
         return np.column_stack(self._projection(east, north, inverse=True))
+
+    def to_metres(self, degrees: Array) -> Array:
+        """[n, 2] (longitude, latitude) to x and y in the fixed frame."""
+        east_north = np.column_stack(self._projection(*degrees.T))
+        return transform_points(planar_pose(0, 0, -math.radians(self.heading)), east_north)[:, :2]
 
     @cached_property
     def _projection(self) -> Any:
