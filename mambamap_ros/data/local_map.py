@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.geometry.area import NOWHERE, Area
+from mambamap_ros.geometry.polylines import MapRange, depth_in_range
 from mambamap_ros.geometry.poses import Array
 
 DEFAULT_MIN_SCORE = 0.3
@@ -49,6 +51,12 @@ class MapElement:
     def closed(self) -> bool:
         return len(self.points) > 2 and bool((self.points[0] == self.points[-1]).all())
 
+    def outside(self, area: Area) -> list["MapElement"]:
+        """What is left of it without `area`, in pieces that keep its id and its number of points."""
+        rows = np.column_stack([self.points, self.sigma]) if len(self.sigma) else self.points
+        pieces = area.outline_outside(rows) if self.label is Label.CROSSING else area.line_outside(rows)
+        return [replace(self, points=each[:, :2], sigma=each[:, 2:].reshape(-1, 2)) for each in pieces]
+
 
 @dataclass(frozen=True, eq=False)
 class LocalMap:
@@ -71,6 +79,14 @@ class LocalMap:
     global_frame: str = ""
     """The frame of the global map, if not the fixed frame."""
     global_from_fixed: Array | None = None
+    unseen: Area = NOWHERE
+    """Where no camera has looked on this drive, in the vehicle frame. No element lies there."""
+    out_of_view: Area = NOWHERE
+    """Where none looks in this frame. Elements there are remembered ones."""
+
+    def looked_at(self, points: Array) -> NDArray[np.bool_]:
+        """For each of [..., 2] points in the vehicle frame: whether it is in range, and a camera has looked there."""
+        return np.asarray(depth_in_range(points, self.map_range) >= 0) & ~self.unseen.holds(points)
 
     def in_global_frame(self) -> "LocalMap":
         if self.global_from_fixed is None:

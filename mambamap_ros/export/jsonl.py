@@ -10,12 +10,14 @@ from pydantic import AfterValidator, Field
 
 from mambamap_ros.data.local_map import Label, LocalMap, MapElement
 from mambamap_ros.errors import InputError
+from mambamap_ros.geometry.area import Area
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.settings import Settings
 
 _Pair = tuple[float, float]
 _Row = tuple[float, float, float, float]
 _Pose = Annotated[tuple[_Row, _Row, _Row, _Row], AfterValidator(lambda rows: np.array(rows))]
+_Area = Annotated[list[Annotated[list[_Pair], Field(min_length=4)]], AfterValidator(Area.from_rings)]
 _AS_POINTS = AfterValidator(lambda pairs: np.reshape(pairs, (-1, 2)))
 
 
@@ -43,6 +45,8 @@ class _Line(Settings, extra="ignore"):
     memory_cleared: str = ""
     global_frame: str = ""
     global_from_fixed: _Pose | None = None
+    unseen: _Area = Field([], validate_default=True)
+    out_of_view: _Area = Field([], validate_default=True)
     elements: list[Annotated[_Element, AfterValidator(lambda element: MapElement(**vars(element)))]]
 
 
@@ -60,7 +64,9 @@ def _record(source: object, schema: type[Settings]) -> dict[str, Any]:
     return {field.alias or name: getattr(source, name) for name, field in schema.model_fields.items()}
 
 
-def _plain(value: MapElement | Array | np.generic) -> object:
+def _plain(value: MapElement | Area | Array | np.generic) -> object:
+    if isinstance(value, Area):
+        return value.rings()
     if isinstance(value, MapElement):
         return _record(value, _Element)
     return rounded_metres(value) if isinstance(value, np.ndarray) else value.item()

@@ -13,9 +13,10 @@ from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.drive_breaks import NO_POSE, DriveWatch
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.mapper.checks import checked_sightlines, with_checked_pose
+from mambamap_ros.mapper.coverage import Coverage, without
 from mambamap_ros.mapper.elements import detections
 from mambamap_ros.mapper.images.camera_reader import CameraReader
-from mambamap_ros.mapper.images.preprocess import Views, join_views
+from mambamap_ros.mapper.images.preprocess import Resized, Views, join_views
 from mambamap_ros.mapper.tracking.shapes import valid_shapes
 from mambamap_ros.mapper.tracking.tracker import Tracker
 from mambamap_ros.model.files.model_file import find_model, load_model
@@ -40,6 +41,7 @@ class Mapper:
         self.bank = MemoryBank(self.config)
         self._cameras = CameraReader(self.runtime)
         self._drive = DriveWatch()
+        self._coverage = Coverage(self.map_range)
         self._cleared = ""
         """Why the memory was cleared, until a map has said so."""
         self._tracker = Tracker(self.map_range) if tracking else None
@@ -96,13 +98,14 @@ class Mapper:
         self.on_stage("images")
         local_map = self._empty_map(frame, tuple(images), masked)
         if not images:
-            return local_map
+            return replace(local_map, unseen=self._coverage.everywhere, out_of_view=self._coverage.everywhere)
         views = join_views(frame, list(images.values()), self.config)
         sight = checked_sightlines(views, self.config)
 
         # Each step from here on changes what is remembered, and adds its fields to the map.
         local_map = self._follow_drive(local_map, frame)
         local_map = self._detect(local_map, views, sight)
+        local_map = self._keep_to_what_was_seen(local_map, list(images.values()))
         local_map = self._track(local_map)
         return replace(local_map, elements=[line for line in local_map.elements if line.score >= self.min_score])
 
@@ -145,6 +148,11 @@ class Mapper:
         self.on_stage("network")
         return replace(local_map, elements=found)
 
+    def _keep_to_what_was_seen(self, local_map: LocalMap, images: list[Resized]) -> LocalMap:
+        out_of_view, unseen = self._coverage.update(images, local_map.ego_pose)
+        elements = without(unseen, local_map.elements, id_step=self.config.decoder.queries)
+        return replace(local_map, elements=elements, unseen=unseen, out_of_view=out_of_view)
+
     def _track(self, local_map: LocalMap) -> LocalMap:
         if self._tracker is None:
             return local_map
@@ -159,5 +167,6 @@ class Mapper:
 
     def _forget(self) -> None:
         self.bank.clear()
+        self._coverage.reset()
         if self._tracker:
             self._tracker.reset()

@@ -47,8 +47,7 @@ _SIMPLIFY_M = 0.1
 def add_crossings(tiles: Tiles, elements: Sequence[MapElement], view: View, earlier: Sequence[View]) -> None:
     radius = view.reach + _LARGEST_RADIUS_M
     known = tiles.around(view.position, radius)
-    box = shapely.Polygon(view.to_world(view.half_range * [(1, 1), (-1, 1), (-1, -1), (1, -1)])[:, :2])
-    visible = shapely.intersection(_shapes(known), box)
+    visible = shapely.intersection(_shapes(known), view.ground())
     on_level = view.on_level(known["position"])
     visible[~on_level] = shapely.Polygon()
     in_view = on_level & view.inside(view.to_vehicle(known["position"]))

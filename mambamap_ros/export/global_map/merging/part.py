@@ -54,10 +54,12 @@ class MapPart:
         self._views_here += 1
         self._elements = None
 
-        view = View(pose, local_map.map_range, float(np.clip(moved, _STEP_M, _LONGEST_STEP_M)))
+        view = View(pose, local_map.map_range, float(np.clip(moved, _STEP_M, _LONGEST_STEP_M)), local_map.out_of_view)
         while self._earlier and np.linalg.norm(self._earlier[0].position - view.position) > 2 * view.reach:
             self._earlier.popleft()
         elements = [element for element in local_map.elements if _is_usable(element, view)]
+        if view.out_of_view:  # What is only remembered has had its vote.
+            elements = [piece for element in elements for piece in element.outside(view.out_of_view)]
         self._has_sigma |= any(len(element.sigma) for element in elements)
         add_lines(self._beads, [e for e in elements if e.label is not Label.CROSSING], view, self._earlier)
         add_crossings(self._crossings, [e for e in elements if e.label is Label.CROSSING], view, self._earlier)

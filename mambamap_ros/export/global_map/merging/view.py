@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from mambamap_ros.data.local_map import MapElement
+from mambamap_ros.geometry.area import Area
 from mambamap_ros.geometry.polylines import MapRange, depth_in_range
 from mambamap_ros.geometry.poses import Array, planar_pose, transform_points, yaw_of
 
@@ -35,11 +37,12 @@ class GlobalElement(MapElement):
 
 
 class View:
-    def __init__(self, pose: Array, map_range: MapRange, driven: float) -> None:
+    def __init__(self, pose: Array, map_range: MapRange, driven: float, out_of_view: Area) -> None:
         """The view counts for the `driven` metres since the last, so the map depends on neither speed nor rate."""
         self.pose, self.position, self.driven = pose, pose[:2, 3], driven
         self.rotation = planar_pose(0, 0, yaw_of(pose))[:2, :2]
         self._range, self.half_range = map_range, np.divide(map_range, 2)
+        self.out_of_view, self._nearly_out_of_view = out_of_view, out_of_view.grown(_EDGE_M)
         self.reach = float(np.hypot(*self.half_range))
 
     def to_world(self, points: Array) -> Array:
@@ -50,8 +53,14 @@ class View:
         return np.asarray((points[:, :2] - self.position) @ self.rotation)
 
     def inside(self, vehicle_points: Array) -> NDArray[np.bool_]:
-        """False on the range's edge, where lines are cut."""
-        return np.asarray(depth_in_range(vehicle_points, self._range) > _EDGE_M)
+        """False on the edge of the range and of the cameras' view, where lines are cut."""
+        in_range = np.asarray(depth_in_range(vehicle_points, self._range) > _EDGE_M)
+        return in_range & ~self._nearly_out_of_view.holds(vehicle_points) if self.out_of_view else in_range
+
+    def ground(self) -> shapely.Geometry:
+        """What the cameras look at, in the fixed frame."""
+        in_view = shapely.box(*-self.half_range, *self.half_range).difference(self.out_of_view.shape)
+        return shapely.transform(in_view, lambda points: self.to_world(points)[:, :2])
 
     def on_level(self, points: Array) -> NDArray[np.bool_]:
         """False for a bridge above or a road below."""
