@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import shapely
 
 from mambamap_ros.geometry.poses import Array
@@ -65,7 +66,13 @@ def open_ends(surface: Any, lanes: Sequence[SiteLane], borders: Sequence[Array])
     shapely.prepare([outline, kerbs])
     middles = [shapely.Point(edge.mean(axis=0)) for edge in edges]
     are_open = shapely.dwithin(outline, middles, _ON_M) & ~shapely.dwithin(kerbs, middles, _ON_M)
-    return [edge for edge, is_open in zip(edges, are_open, strict=True) if is_open]
+
+    def over_the_verges(edge: Array) -> Array:
+        outwards = (edge - edge[::-1]) / (np.linalg.norm(edge[0] - edge[1]) + 1e-9)
+        goes_on = shapely.dwithin(outline, shapely.points(edge + _WIDEST_GAP_M * outwards), 1.5 * _ON_M)
+        return np.asarray(edge + WIDEST_VERGE_M * goes_on[:, None] * outwards)
+
+    return [over_the_verges(edge) for edge, is_open in zip(edges, are_open, strict=True) if is_open]
 
 
 def multi_line(lines: Sequence[Array]) -> shapely.MultiLineString:
