@@ -30,8 +30,10 @@ class Vehicle:
         self._node.wait_until(lambda: len(self._node.statuses) > reports)
 
     def publish(self, records: Iterable[TimedMessage]) -> None:
-        for topic, _, message in records:
-            self.publishers[topic].publish(bytes(_STORE.serialize_cdr(message, message.__msgtype__)))
+        """Serialises all first, so that a busy machine does not stretch a round beyond the node's patience."""
+        ready = [(topic, bytes(_STORE.serialize_cdr(message, message.__msgtype__))) for topic, _, message in records]
+        for topic, data in ready:
+            self.publishers[topic].publish(data)
 
     def unplug(self, *topics: str) -> None:
         for topic in topics or list(self.publishers):

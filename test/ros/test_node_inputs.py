@@ -1,16 +1,25 @@
 """What the node takes over DDS besides JPEG and TF, and whose."""
 
+from itertools import chain, repeat
+from types import SimpleNamespace
+
 import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2; `make test` provides it")
 
 import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from dev.live_node import LiveNode
 from dev.vehicle import Vehicle
 from dev.video import LIVE, as_video
 from mambamap_ros.model.files.model_file import save_model
+from mambamap_ros.ros.health import Health
+from mambamap_ros.ros.parameters import Parameters
+from mambamap_ros.ros.subscribers import cameras_and_tf
+from mambamap_ros.sources.topics.frame_assembler import FrameAssembler
 
 from support import bag_cases as cases
 from support.tiny import tiny_network
@@ -52,3 +61,51 @@ def test_a_van_with_video_and_odometry_beside_a_car_and_then_with_raw_images(tmp
         assert (local_map.stamp_ns, local_map.fixed_frame) == (frame.stamp_ns, "map")
         np.testing.assert_allclose(local_map.ego_pose, frame.ego_pose, rtol=0, atol=1e-6)
     assert "no key frame yet" in node.log and "lost or corrupt" in node.log and "Traceback" not in node.log
+
+
+@pytest.fixture
+def inputs(monkeypatch):
+    """The node's subscriptions in this process, on a clock that only the test moves."""
+    inputs, context = SimpleNamespace(now_ns=10**12, frames=[]), rclpy.Context()
+    monkeypatch.setattr(cameras_and_tf, "time", SimpleNamespace(monotonic_ns=lambda: inputs.now_ns))
+    context.init(args=[])
+    node, executor = rclpy.create_node("stalled", context=context), SingleThreadedExecutor(context=context)
+    vehicle = Vehicle(SimpleNamespace(peer=node), cases.records(1))
+    inputs.poll = cameras_and_tf.CamerasAndTf(node, Parameters(), Health(node), inputs.frames.append).poll
+    while not all(each.get_subscription_count() for each in vehicle.publishers.values()):
+        inputs.poll()
+
+    def arrive(records):
+        vehicle.publish(records)
+        assert all(each.wait_for_all_acked() for each in vehicle.publishers.values())
+
+    inputs.arrive, inputs.take = arrive, lambda: rclpy.spin_once(node, executor=executor)
+    yield inputs
+    executor.shutdown()
+    node.destroy_node()
+    context.shutdown()
+
+
+def test_images_that_came_while_the_node_had_no_core_are_not_late(inputs):
+    records = cases.records(1)
+    inputs.arrive(records[:3])
+    inputs.take()
+    inputs.arrive(records[3:])
+    inputs.now_ns += 5 * 10**9
+    inputs.poll()
+    assert [len(frame.images) for frame in inputs.frames] == [6]
+
+
+def test_a_slow_message_makes_no_camera_of_the_next_round_late(inputs, monkeypatch):
+    records, add, costs_ns = cases.records(2), FrameAssembler.add, chain([5 * 10**9], repeat(0))
+
+    def slow_add(*arguments):
+        add(*arguments)
+        inputs.now_ns += next(costs_ns)
+
+    monkeypatch.setattr(FrameAssembler, "add", slow_add)
+    for burst in (records[: ROUND + 3], records[ROUND + 3 :]):
+        inputs.arrive(burst)
+        inputs.take()
+        inputs.poll()
+    assert [len(frame.images) for frame in inputs.frames] == [6, 6]

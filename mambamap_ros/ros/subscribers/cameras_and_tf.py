@@ -70,7 +70,7 @@ class CamerasAndTf:
             except InputError as error:
                 self._no_cameras = str(error)
         self._subscribe()
-        self._deliver(time.monotonic_ns())
+        self._deliver()
 
     def _follow(self, graph: Graph) -> None:
         """A camera whose publisher has gone stays on the list, to be reported as lost, unless the whole rig has."""
@@ -128,14 +128,18 @@ class CamerasAndTf:
         return 1 if kind == CAMERA_INFO else _POSE_DEPTH
 
     def _on_message(self, topic: str, message: Any) -> None:
-        """Takes all that waits. The executor takes one message a topic in each turn, and falls behind under load."""
-        now_ns = time.monotonic_ns()
-        self._assembler.add(topic, message, now_ns)
-        for (other_topic, _), subscription in self._subscriptions.items():
-            for waiting in waiting_messages(subscription):
-                self._assembler.add(other_topic, waiting, now_ns)
-        self._deliver(now_ns)  # Or the time that a key frame took to decode would count as waiting for the others.
+        self._assembler.add(topic, message, time.monotonic_ns())
+        self._deliver()
 
-    def _deliver(self, now_ns: int) -> None:
+    def _deliver(self) -> None:
+        """Takes all that waits first. The executor takes one message a topic in each turn, and falls behind under load.
+
+        A round has waited from when its first image was taken until just before the queues were emptied. So no camera
+        becomes late because this thread was decoding a key frame, or had no core.
+        """
+        now_ns = time.monotonic_ns()
+        for (topic, _), subscription in self._subscriptions.items():
+            for message in waiting_messages(subscription):
+                self._assembler.add(topic, message, time.monotonic_ns())
         for frame in self._assembler.frames(now_ns):
             self._on_frame(frame)
