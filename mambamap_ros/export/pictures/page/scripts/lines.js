@@ -94,11 +94,15 @@ function drawBands(pen, view, lines, yaw, alpha) {
   pen.globalAlpha = 1;
 }
 
+function drawHighlight(pen, view, line, colour) {
+  strokeLines(pen, view, [line], { colour: "#fff", width: 8 });
+  strokeLines(pen, view, [line], { colour: "#000", width: 6 });
+  strokeLines(pen, view, [line], { colour, width: 3 });
+}
+
 function drawHighlights(pen, view, lines, picks) {
   for (const line of lines.filter(({ shape }) => picks.some((pick) => pick?.shape === shape))) {
-    strokeLines(pen, view, [line], { colour: "#fff", width: 8 });
-    strokeLines(pen, view, [line], { colour: "#000", width: 6 });
-    strokeLines(pen, view, [line], { colour: line.shape.style.colour, width: 3 });
+    drawHighlight(pen, view, line, line.shape.style.colour);
   }
 }
 

@@ -103,15 +103,17 @@ function legendEntries() {
   const sample = (look) => (pen, view) => strokeLines(pen, view, [lineOf(null, [-13, 0.5, 13, 0.5])], look);
   const band = (alpha) => sample({ colour: INK, width: 12, alpha: 1.5 * alpha });
   const vehicle = (pen, view) => drawVehicle(pen, view, transformed(VEHICLE, [5, 0, 0, 5, -7, 0]), true);
+  const highlight = (pen, view) => drawHighlight(pen, view, lineOf(null, [-13, 0, 13, 0]), INK);
   return [
     ...[...styles.values()].map(({ name, colour, width }) => [name, name, sample({ colour, width: width > 1 ? 3 : 1 })]),
     ["frame", "this frame's map", sample({ colour: INK, width: 3 })],
-    [null, "missed in it, carried over", sample({ colour: INK, width: 3, dashes: [7, 5] })],
-    ["bands", "its 90% bands", band(BAND_ALPHA)],
-    ["range", "its range", sample(RANGE)],
+    [null, "line missed, carried over", sample({ colour: INK, width: 3, dashes: [7, 5] })],
+    ["bands", "this frame's 90% bands", band(BAND_ALPHA)],
+    ["range", "this frame's range", sample(RANGE)],
     ["global", "global map", sample({ colour: INK, width: 1.5 })],
-    ...(state.drive.parts.length > 1 ? [[null, "its other parts", sample({ colour: INK, width: 1, alpha: OTHER_PART_ALPHA })]] : []),
-    ["global-bands", "its 90% bands", band(BAND_ALPHA)],
+    ...(state.drive.parts.length > 1 ? [[null, "global map's other parts", sample({ colour: INK, width: 1, alpha: OTHER_PART_ALPHA })]] : []),
+    ["global-bands", "global map's 90% bands", band(BAND_ALPHA)],
+    [null, "line chosen or pointed at", highlight],
     ["path", "path driven", sample(PATH)],
     ["vehicle", "vehicle; hollow with no pose", vehicle],
     [null, "grid, in metres", sample({ colour: "#4a505a", width: 1 })],
