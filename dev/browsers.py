@@ -33,6 +33,8 @@ class Tab:
     """`problems` has what the page logged or threw. Input is real: it goes through the browser's own handling."""
 
     problems: list[str]
+    missing_files: list[str]
+    """Chromium's reports of them. The page goes on without its images, so they do not end an `until`."""
 
     def until(self, expression: str) -> Any:
         deadline = time.monotonic() + _PATIENCE_S
@@ -67,12 +69,15 @@ class Tab:
 
 class _Chromium(Tab):
     def __init__(self, page: Any) -> None:
-        self._page, self.problems = page, []
+        self._page, self.problems, self.missing_files = page, [], []
         page.on("pageerror", lambda error: self.problems.append(error.stack))
-        page.on("console", lambda message: self.problems.append(message.text))
+        page.on("console", self._on_console)
         self.open, self.js = page.goto, page.evaluate
         self._send = page.context.new_cdp_session(page).send
         self.back, self.press = page.go_back, page.keyboard.press
+
+    def _on_console(self, message: Any) -> None:
+        (self.missing_files if "ERR_FILE_NOT_FOUND" in message.text else self.problems).append(message.text)
 
     def screenshot(self) -> bytes:
         picture = self._send("Page.captureScreenshot", {"optimizeForSpeed": True})["data"]
@@ -109,7 +114,7 @@ class _Firefox(Tab):
     _KEYS |= {"ArrowLeft": 0x12, "ArrowRight": 0x14, "ArrowDown": 0x15}
 
     def __init__(self, socket: Any) -> None:
-        self._socket, self._numbers, self.problems = socket, count(), []
+        self._socket, self._numbers, self.problems, self.missing_files = socket, count(), [], []
         self._call("session.new", capabilities={})
         self._call("session.subscribe", events=["log.entryAdded"])
         self._tab = self._call("browsingContext.create", type="tab")["context"]

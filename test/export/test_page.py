@@ -66,10 +66,10 @@ def browser(request):
 
 @pytest.fixture
 def tab(browser):
-    browser.problems.clear()
+    browser.problems, browser.missing_files = [], []
     browser.resize(*LAPTOP)
     yield browser
-    assert browser.problems == []
+    assert browser.problems == browser.missing_files == []
 
 
 def show(tab, folder, fields=""):
@@ -112,15 +112,20 @@ def copied(tab):
     return text
 
 
-def test_the_keys_step_whatever_was_used_last(tab, run):
+def test_the_keys_step_whatever_was_used_last(tab, run, long_run):
+    show(tab, long_run)  # It cannot play to its end while a busy machine gets round to the pause.
+    for pause in (lambda: tab.click("#play"), lambda: tab.press(" ")):
+        tab.click("#play")
+        tab.until("document.getElementById('number').value > 0")
+        pause()
+        assert tab.of("#play", "textContent") == "Play"
+        paused_at = tab.of("#number", "valueAsNumber")
+        tab.press("ArrowRight")
+        tab.until(f"document.getElementById('number').value > {paused_at}")
+        tab.press("Home")
+        reaches(tab, 0)
+
     show(tab, run)
-    tab.click("#play")
-    tab.until("document.getElementById('number').value > 0")
-    tab.press(" ")
-    assert tab.of("#play", "textContent") == "Play"
-    tab.press("Home")
-    tab.press("ArrowRight")
-    reaches(tab, 1)
     choose_next(tab, "#drive")
     reaches(tab, 10)
     tab.press("ArrowRight")
@@ -308,7 +313,7 @@ def test_the_page_alone_has_the_maps_and_survives_a_mangled_address(tab, run, tm
     show(tab, tmp_path, "drive=gone&frame=999&view=1_x&camera=gone&line=9_1_5_gone")
     reaches(tab, 12)
     assert len(coloured(tab, DIVIDER)[0]) > 100
-    tab.problems[:] = [problem for problem in tab.problems if "ERR_FILE_NOT_FOUND" not in problem]
+    tab.missing_files.clear()
 
 
 def test_skipped_images_and_a_localisers_correction_are_marked(tmp_path):
