@@ -1,6 +1,6 @@
 """What pictures add to `mambamap run`, in time and on the disk. From the repository's root:
 
-python -m benchmarks.pictures DATASET --scene NAME [--frames 200] [--rounds 3]
+python -m benchmarks.pictures DATASET --scene NAME [--frames 200] [--rounds 3] [--model FILE]
 
 The scene's images repeat at 10 Hz, with poses that go round a circuit. Runs with and without pictures take turns, and
 the quickest of each counts. A run of two frames is subtracted, so that the start does not.
@@ -21,7 +21,7 @@ from mambamap_ros.sources.datasets import open_dataset
 CIRCUIT_KM, FEW = 2, 2
 
 
-def main(dataset: Path, scene: str = typer.Option(), frames: int = 200, rounds: int = 3) -> None:
+def main(dataset: Path, scene: str = typer.Option(), frames: int = 200, rounds: int = 3, model: str = "small") -> None:
     images = list(open_dataset(dataset, [scene])[0].frames())
     options, seconds = ("--no-pictures", "--pictures"), {}
     with TemporaryDirectory() as name:
@@ -31,7 +31,7 @@ def main(dataset: Path, scene: str = typer.Option(), frames: int = 200, rounds: 
             for turn in range(rounds):
                 for option in options:
                     out = scratch / f"{count}{option}-{turn}"
-                    took = cost_of("run", scratch / str(count), "--out", out, option).seconds
+                    took = cost_of("run", scratch / str(count), "--out", out, "--model", model, option).seconds
                     seconds[count, option] = min(took, seconds.get((count, option), took))
         for path in files_under(out):
             sizes[path.relative_to(out).parts[0]] += path.stat().st_size / frames / 1e3
