@@ -11,15 +11,18 @@ $(error .venv was set up for another ROS 2. Source that one, or run: rm -rf .ven
 endif
 endif
 
-.PHONY: setup test demo wheel-check floor-check gpu-check
+.PHONY: setup lint test demo wheel-check floor-check gpu-check
 
 setup: .venv/built
 
-test: setup
-	$(ACTIVATE) && dev/install_browser.sh
+lint: setup
 	$(ACTIVATE) && ruff check . && ruff format --check . && mypy
+
+test: lint
+	$(ACTIVATE) && dev/install_browser.sh
 	@# A sourced ROS 2 brings pytest plug-ins that are written for an older pytest.
-	$(ACTIVATE) && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest
+	@# A file stays with one worker, since its tests share a node or a browser.
+	$(ACTIVATE) && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -p xdist -n logical --maxprocesses 4 --dist loadfile
 
 demo: setup
 	$(ACTIVATE) && python -m dev.demo out/demo

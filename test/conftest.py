@@ -11,6 +11,8 @@ def pytest_configure():
     """Runs before any test imports ROS. Every process that a test starts inherits this environment."""
     from dev.loopback import ENVIRONMENT
 
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # Counted from the main process's, so that no two are the same.
+        ENVIRONMENT["ROS_DOMAIN_ID"] = str(1 + (int(os.environ["ROS_DOMAIN_ID"]) + int(worker[2:])) % 100)
     # One thread each: the tests' models are tiny, and several processes run at once.
     os.environ.update(ENVIRONMENT, HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
 

@@ -2,6 +2,7 @@
 
 import resource
 from contextlib import contextmanager
+from unittest.mock import patch
 
 
 @contextmanager
@@ -10,7 +11,8 @@ def files_limited_to(size):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
-        yield
+        with patch("sys.dont_write_bytecode", True):  # An import would leave a cut .pyc, which breaks later ones.
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
