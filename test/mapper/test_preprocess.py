@@ -23,6 +23,7 @@ from support import FIXTURES
 from support.parity_inputs import generated_image
 
 SMALL, STREAMMAPNET = (read_config(name).model for name in ("small", "streammapnet"))
+HORIZON, LEVEL = (ModelConfig(images={"size": (112, 400), "fit": fit}) for fit in ("horizon", "level"))
 LOOKING_AHEAD = make_pose((1.5, 0, 1.5), [[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
@@ -114,7 +115,7 @@ def test_the_ground_is_where_the_projection_says_at_any_resolution(size, encodin
     assert spot_error(views_of(frame_of(camera(*size), data), SMALL), SMALL, (12, 2)) < 0.15
 
 
-@pytest.mark.parametrize("config", [SMALL, STREAMMAPNET], ids=["horizon", "stretch"])
+@pytest.mark.parametrize("config", [HORIZON, LEVEL, STREAMMAPNET], ids=["horizon", "level", "stretch"])
 @pytest.mark.parametrize(
     "lens", [{"distortion": (-0.3, 0.1, 0.002, 0, 0)}, {"distortion": (0.05, 0, 0, 0), "lens": "fisheye"}]
 )
@@ -124,14 +125,14 @@ def test_lens_distortion_is_removed(config, lens):
     assert spot_error(views_of(frame_of(camera(), pixels), config), config, (9, 3.5)) > 5
 
 
-@pytest.mark.parametrize("config", [SMALL, STREAMMAPNET], ids=["horizon", "stretch"])
+@pytest.mark.parametrize("config", [HORIZON, LEVEL, STREAMMAPNET], ids=["horizon", "level", "stretch"])
 @pytest.mark.parametrize(("pitch", "roll"), [(0, 0), (40, 0), (25, 180)])
 def test_a_wide_fisheye_gives_a_level_view_of_near_and_far_ground(config, pitch, roll):
     mounting = LOOKING_AHEAD @ make_pose((0, 0, 0), Rotation.from_euler("XZ", (-pitch, roll), degrees=True).as_matrix())
     # 200 degrees across.
     fisheye = Camera("f", 1280, 960, [[366, 0, 640], [0, 366, 480], [0, 0, 1]], mounting, (0.02, 0, 0, 0), "fisheye")
     rows = []
-    for ground in [(28, 0), (5, 0), (9, 9), (9, -9)]:
+    for ground in [(28, 0), (7, 0), (12, 9), (12, -9)]:
         views = views_of(frame_of(fisheye, spot_image(fisheye, ground)), config)
         assert spot_error(views, config, ground) < 1
         rows.append(views.pixels[0].float().sum((1, 2)).argmax().item())

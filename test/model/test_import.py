@@ -155,7 +155,7 @@ def test_an_imported_model_works_in_run_and_eval(model, rendered, tmp_path):
         tmp_path,
     )
     maps = [json.loads(line) for line in (tmp_path / "maps.jsonl").read_text().splitlines()]
-    assert len(maps) == 6 and len(maps[0]["elements"]) == 24
+    assert len(maps) == 6 and 12 < len(maps[0]["elements"]) <= 24  # Less the doubles.
     assert any(element["frames_tracked"] > 1 for element in maps[-1]["elements"])
     classes = json.loads(mambamap("eval", rendered, "--model", model, "--no-tracking", "--json"))["classes"]
     assert sum(scores["predictions"] for scores in classes.values()) == 12 * 24

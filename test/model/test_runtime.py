@@ -50,7 +50,7 @@ def frames(rendered):
 
 def lines(runtime, frames):
     mapper = Mapper(runtime, min_score=0, tracking=False)
-    return np.array([[e.points for e in sorted(mapper.step(frame).elements, key=lambda e: e.id)] for frame in frames])
+    return np.vstack([e.points for frame in frames for e in sorted(mapper.step(frame).elements, key=lambda e: e.id)])
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4, 8), (7, 10)])

@@ -69,7 +69,7 @@ def test_training_lowers_the_loss_and_leaves_curves_pictures_and_a_model(rendere
     losses = curve(tmp_path, "train/loss")
     assert losses[-1] < 0.7 * losses[0]
     assert len(curve(tmp_path, "validation/mAP")) == 1 and len(list(tmp_path.glob("validation/*.jpg"))) == 2
-    assert len(Mapper.load(model, min_score=0).step(open_dataset(rendered)[0].frame(0)).elements) == 9
+    assert len(Mapper.load(model, min_score=0, tracking=False).step(open_dataset(rendered)[0].frame(0)).elements) == 9
 
 
 ABLATIONS = [
