@@ -9,7 +9,10 @@ from mambamap_ros.cli.commands.convert import convert
 from mambamap_ros.cli.commands.doctor import doctor
 from mambamap_ros.cli.commands.eval import evaluate
 from mambamap_ros.cli.commands.export import export
+from mambamap_ros.cli.commands.finetune import finetune
 from mambamap_ros.cli.commands.import_streammapnet import import_streammapnet
+from mambamap_ros.cli.commands.label import label
+from mambamap_ros.cli.commands.merge import merge
 from mambamap_ros.cli.commands.replay import replay
 from mambamap_ros.cli.commands.run import run
 from mambamap_ros.cli.commands.synth import synth
@@ -27,6 +30,9 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command("eval")(evaluate)
+app.command()(merge)
+app.command()(label)
+app.command()(finetune)
 app.command()(train)
 app.command()(convert)
 app.command()(synth)

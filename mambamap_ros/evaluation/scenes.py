@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from mambamap_ros.errors import InputError
 from mambamap_ros.evaluation.average_precision import Evaluator
 from mambamap_ros.evaluation.result import Result
 from mambamap_ros.geometry.polylines import MapRange
-from mambamap_ros.geometry.poses import Array
+from mambamap_ros.geometry.poses import Array, metres_apart, relative, transform_points
 from mambamap_ros.sources.datasets.scene import Scene
 
 if TYPE_CHECKING:  # Scoring a file needs no torch.
@@ -23,6 +24,7 @@ OnFrame = Callable[[str, Sequence[MapElement]], None]
 _Predictions = Iterator[tuple[list[MapElement], Array | None]]
 """A scene's predictions for each frame, with the dataset's ego pose."""
 
+_SAME_FRAME_NS, _FARTHEST_M = 100_000_000, 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -41,7 +43,10 @@ def evaluate_mapper(mapper: "Mapper", scenes: Sequence[Scene], on_frame: OnFrame
 
 
 def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: OnFrame | None = None) -> Result:
-    """Maps are paired with frames by their stamps. A frame that has no map has no predictions."""
+    """Maps are paired with frames by their stamps. A frame that has no map has no predictions.
+
+    A bag's frame has the stamp of one of its images, so a map that is a moment off is moved to the frame's pose.
+    """
     by_stamp: dict[int, list[LocalMap]] = defaultdict(list)
     for local_map in maps:
         by_stamp[local_map.stamp_ns].append(local_map)
@@ -50,16 +55,20 @@ def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: O
         raise InputError(
             f"the maps have the ranges {sorted(ranges)}; score each alone" if ranges else "no maps to score"
         )
-    unmapped = 0
+    unmapped, stamps = 0, np.array(sorted(by_stamp))
 
     def predict(scene: Scene) -> _Predictions:
         nonlocal unmapped
-        for stamp_ns, pose in map(scene.stamp_and_pose, range(len(scene))):
+        frames = list(map(scene.stamp_and_pose, range(len(scene))))
+        slack_ns = (abs(np.diff([stamp_ns for stamp_ns, _ in frames])) // 2).min(initial=_SAME_FRAME_NS)
+        for stamp_ns, pose in frames:
+            around = stamps[max(0, np.searchsorted(stamps, stamp_ns) - 1) :][:2].tolist()
+            nearest_ns = min(around, key=lambda each: abs(each - stamp_ns))
             # Drives whose clocks start alike share stamps: then the pose tells them apart, or failing that the order.
-            candidates = by_stamp[stamp_ns]
+            candidates = by_stamp[nearest_ns] if abs(nearest_ns - stamp_ns) <= slack_ns else []
             gaps = [np.abs(candidate.ego_pose - pose).max() for candidate in candidates]
             unmapped += not candidates
-            yield candidates.pop(int(np.argmin(gaps))).elements if candidates else [], pose
+            yield _seen_from(pose, stamp_ns, candidates.pop(int(np.argmin(gaps)))) if candidates else [], pose
 
     result = _evaluate(predict, scenes, ranges.pop(), on_frame)
     if unmapped == result.frames:
@@ -67,6 +76,14 @@ def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: O
     if unmapped:
         _log.warning("%d of the %d frames have no map, and count as empty; see --scene", unmapped, result.frames)
     return result
+
+
+def _seen_from(pose: Array, stamp_ns: int, local_map: LocalMap) -> list[MapElement]:
+    local_map = local_map.in_global_frame()
+    if local_map.stamp_ns == stamp_ns or not local_map.has_pose or metres_apart(pose, local_map.ego_pose) > _FARTHEST_M:
+        return local_map.elements
+    move = relative(pose, local_map.ego_pose)
+    return [replace(each, points=transform_points(move, each.points)[:, :2]) for each in local_map.elements]
 
 
 def _evaluate(

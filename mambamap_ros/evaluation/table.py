@@ -3,7 +3,7 @@
 from rich import box
 from rich.table import Table
 
-from mambamap_ros.data.local_map import DEFAULT_MIN_SCORE
+from mambamap_ros.data.local_map import DEFAULT_MIN_SCORE, Label
 from mambamap_ros.evaluation.average_precision import THRESHOLDS
 from mambamap_ros.evaluation.result import Result
 
@@ -24,6 +24,20 @@ def ap_table(result: Result) -> Table:
     table.add_row("C-mAP", *[""] * (3 + len(thresholds)), f"{result.mean_consistent_ap:.1f}", style="bold")
     if absent := [label.value for label, count in result.truth_counts.items() if not count]:
         table.caption = f"No true {' or '.join(absent)}: that scores 0 and still counts."
+    return table
+
+
+def before_and_after_table(scores: dict[str, tuple[Result, Result]]) -> Table:
+    """`scores` are by what was scored. A class that has no true line there is left blank, and counts as 0."""
+    table = Table("Chamfer AP in percent", "", box=box.SIMPLE)
+    for heading in (*(label.value for label in Label), "mAP"):
+        table.add_column(heading, justify="right")
+    for name, results in scores.items():
+        for title, when, result in zip(
+            (name, f"{results[0].frames} frames"), ("before", "after"), results, strict=True
+        ):
+            aps = (f"{ap:.1f}" if result.truth_counts[label] else "" for label, ap in result.class_ap.items())
+            table.add_row(title, when, *aps, f"{result.mean_ap:.1f}", end_section=when == "after")
     return table
 
 

@@ -52,9 +52,12 @@ def write(global_map: GlobalMap, folder: Path, origin: Origin | None) -> None:
         place = _to_degrees(part, part_origin)
         geojson = to_geojson(elements, part.fixed_frame, part.level, place)
         osm = to_osm(elements, part.paths(), part.fixed_frame, place)
+        projector = part_origin.projector if part_origin and part.level.kind in ("up", "down") else None
         own_folder = folder if part is longest else folder / f"part-{number}"
         own_folder.mkdir(parents=True, exist_ok=True)
-        for name, content in zip(NAMES, (geojson, osm, PROJECTOR_INFO), strict=True):
+        for name, content in zip(
+            NAMES, (geojson, osm, projector.to_yaml() if projector else PROJECTOR_INFO), strict=True
+        ):
             (own_folder / name).write_bytes(content)
     if len(global_map.parts) > 1:
         _log.warning(

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from os import cpu_count
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 import cv2
 import numpy as np
@@ -15,6 +17,7 @@ from mambamap_ros.data.local_map import Label, Marking
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.camera import Camera
 from mambamap_ros.geometry.polylines import arc_lengths
+from mambamap_ros.geometry.poses import Array, transform_points
 from mambamap_ros.sources.datasets.drive_file import (
     SCENE_FILE,
     CameraEntry,
@@ -32,6 +35,7 @@ from mambamap_ros.synth.photos import Photos
 from mambamap_ros.synth.roads import generate_layout
 from mambamap_ros.synth.roads.layout import Layout
 from mambamap_ros.synth.roads.real import Route, real_layout
+from mambamap_ros.synth.roads.site import site_layout
 from mambamap_ros.synth.scenery.weather import random_conditions
 from mambamap_ros.synth.workers import stop_if_told, worker_pool
 from mambamap_ros.synth.world import World
@@ -54,6 +58,10 @@ class Variety:
     rate_hz: int = 2
     conditions: Conditions | None = None
     """Of every drive, instead of a mix."""
+    sites: Sequence[Path] = ()
+    """Lanelet2 maps. A drive on one has its poses in that map's frame."""
+    rig: Sequence[Camera] = ()
+    """Of every drive, as it is."""
 
 
 def write_drives(
@@ -98,13 +106,14 @@ def _write_drive(out: Path, frames: int, width: int, seed: int, variety: Variety
     # In half seconds at any rate, so that rates can be compared. The first round of images begins before time zero.
     times = np.arange(-1, np.ceil(2 * (frames - 1) / variety.rate_hz) + 1) / 2
     progress = random_progress(rng, times)
-    layout = real_layout(rng, variety.routes, progress[-1]) if variety.routes else generate_layout(rng, progress[-1])
+    layout, placed = _layout(rng, variety, progress[-1])
     progress *= min(1, arc_lengths(layout.route)[-1] / (progress[-1] + 1e-6))
     mixed = random_conditions(rng)  # Drawn in any case, so that what follows does not depend on the option.
     conditions = variety.conditions or mixed
     world = World(rng, layout, times, progress, conditions, variety.photos)
     motion = Motion(rng, world.site, times, progress)
     rig = (random_rig if rng.random() < variety.random_rigs else usual_rig)(rng, width)
+    rig = dict.fromkeys(variety.rig, 0) or rig
     look = Look.random(rng, world.weather)
     sensors = {camera: Sensor(rng.spawn(1)[0], camera, look, world.weather) for camera in rig}
     start_ns = _FIRST_STAMP_NS + index * _DRIVE_SPACING_NS
@@ -114,12 +123,14 @@ def _write_drive(out: Path, frames: int, width: int, seed: int, variety: Variety
         seconds = since_start_ns / 1e9
         pose = motion.pose(seconds)
         jpeg, png = sensors[camera].capture(*render(world, camera, pose, seconds), pose, motion.speed(seconds))
-        file, labels = (f"{camera.name}/{number:04d}.{ending}" for ending in ("jpg", "png"))
-        (folder / camera.name).mkdir(parents=True, exist_ok=True)
+        file, labels = (
+            f"{quote(camera.name, safe='').replace('.', '%2E')}/{number:04d}.{ending}" for ending in ("jpg", "png")
+        )
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_bytes(jpeg)
         (folder / labels).write_bytes(png)
         stamp_ns = start_ns + since_start_ns
-        return camera.name, ImageEntry(file=file, stamp_ns=stamp_ns, ego_pose=pose.tolist(), labels=labels)
+        return camera.name, ImageEntry(file=file, stamp_ns=stamp_ns, ego_pose=(placed @ pose).tolist(), labels=labels)
 
     # An interrupted run leaves only whole drives. Each sensor has its own random numbers, so threads change no image.
     with creating(out / _name(seed, index)) as folder, ThreadPoolExecutor(cv2.getNumThreads()) as threads:
@@ -127,23 +138,34 @@ def _write_drive(out: Path, frames: int, width: int, seed: int, variety: Variety
         for number in range(frames):
             stop_if_told()
             images = dict(threads.map(partial(shoot, folder, number), rig))
-            pose = motion.pose(number * period_ns / 1e9)
+            pose = placed @ motion.pose(number * period_ns / 1e9)
             entries.append(FrameEntry(stamp_ns=start_ns + number * period_ns, ego_pose=pose.tolist(), images=images))
 
         drive = DriveFile(
             cameras={camera.name: CameraEntry.of(camera) for camera in rig},
             frames=entries,
-            map=_map_of(layout),
-            stop_lines=[line.round(3).tolist() for line in layout.stop_lines],
+            map=_map_of(layout, placed),
+            stop_lines=[_points(line, placed) for line in layout.stop_lines],
             conditions=conditions,
         )
         (folder / SCENE_FILE).write_text(drive.model_dump_json(), encoding="utf-8")
 
 
-def _map_of(layout: Layout) -> list[LineEntry]:
+def _layout(rng: np.random.Generator, variety: Variety, length: float) -> tuple[Layout, Array]:
+    """With its pose in the drive's world."""
+    if variety.sites and (choice := rng.integers(len(variety.sites) + bool(variety.routes))) < len(variety.sites):
+        return site_layout(rng, variety.sites[int(choice)], length)
+    return real_layout(rng, variety.routes, length) if variety.routes else generate_layout(rng, length), np.eye(4)
+
+
+def _points(line: Array, placed: Array) -> Any:
+    return transform_points(placed, line)[:, :2].round(3).tolist()
+
+
+def _map_of(layout: Layout, placed: Array) -> list[LineEntry]:
     lines = [
         *((Label.CROSSING, outline, Marking.UNKNOWN) for outline in layout.crossings),
         *((Label.DIVIDER, *marked) for marked in zip(layout.dividers, layout.markings, strict=True)),
         *((Label.BOUNDARY, ring, Marking.UNKNOWN) for ring in layout.boundaries),
     ]
-    return [LineEntry(label=label, points=line.round(3).tolist(), marking=marking) for label, line, marking in lines]
+    return [LineEntry(label=label, points=_points(line, placed), marking=marking) for label, line, marking in lines]

@@ -68,7 +68,7 @@ class _Run:
         torch.manual_seed(config.seed)
         network = Network(config.model) if self.resumed else first_network(config)
         network.licence = licence_of_run(config, self.resumed)
-        self.learner = Learner(network, config, _precision(config, processes.device))
+        self.learner = Learner(network, config, training_precision(config, processes.device))
         self.learner.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         for phase in config.phases:
             self.learner.begin(phase)  # Refuses a mistyped pattern.
@@ -153,7 +153,7 @@ class _Run:
         save_model(self.learner.network, self.model_file)
 
 
-def _precision(config: TrainConfig, device: torch.device) -> torch.dtype:
+def training_precision(config: TrainConfig, device: torch.device) -> torch.dtype:
     if config.precision != "auto":
         precision: torch.dtype = getattr(torch, config.precision)
         return precision

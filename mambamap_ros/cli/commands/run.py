@@ -13,6 +13,7 @@ from typer import Argument, Context, Exit, Option, echo
 import mambamap_ros
 from mambamap_ros.cli import topic_options as options
 from mambamap_ros.cli.console import progress_bar, warn
+from mambamap_ros.cli.map_options import SavedOrigin
 from mambamap_ros.cli.model_options import Device, Model, Precision
 from mambamap_ros.errors import InputError
 
@@ -73,14 +74,7 @@ def run(
     precision: Precision = "auto",
     pictures: Annotated[bool, Option(help="Draw each map from above and over the camera images.")] = True,
     bag: Annotated[bool, Option(help="Also write the maps and markers as a bag, for Foxglove or RViz.")] = False,
-    origin: Annotated[
-        str | None,
-        Option(
-            metavar="LAT,LON[,HEADING]",
-            help="Where on Earth the global map's (0, 0) lies, in degrees. HEADING is that of its x axis, "
-            "anticlockwise from east. Or a grid's code, such as EPSG:32632.",
-        ),
-    ] = None,
+    origin: SavedOrigin = None,
     image_topics: options.ImageTopics = None,
     camera_info_topics: options.CameraInfoTopics = None,
     rig: options.Rig = None,

@@ -17,10 +17,11 @@ _log = logging.getLogger(__name__)
 class _Drives:
     def __init__(self, root: Path) -> None:
         self._scenes = {scene.name: scene for scene in open_drives(root)}
-        self.names = list(self._scenes)
+        self.names, self._root = list(self._scenes), root
 
-    def official_split(self, name: str) -> None:
-        return None
+    def official_split(self, name: str) -> list[str] | None:
+        """A list in the root, as `label` writes them."""
+        return read_split(str(self._root / f"{'validation' if name == 'val' else name}.txt"))
 
     def open(self, names: Sequence[str], as_split: bool) -> list[Scene]:
         return [self._scenes[name] for name in names]
@@ -44,7 +45,8 @@ def open_dataset(root: str | Path, scenes: Sequence[str] = (), split: str | None
     if listed is None:
         raise InputError(
             f"the split {split} is neither a file of scene names nor one of this dataset's own: "
-            "nuScenes has train, val, test, mini_train and mini_val, and Argoverse 2 has train, val and test"
+            "nuScenes has train, val, test, mini_train and mini_val, Argoverse 2 has train, val and test, and "
+            "`label` writes train and validation"
         )
     where = str(root) if split is None else f"the split {split}"
     wanted = list(dict.fromkeys(scenes)) or listed

@@ -56,10 +56,10 @@ class Scene(ABC):
 
 
 class FirstFrames(Scene):
-    """The start of another scene."""
+    """The start of another scene, or as many frames from a later `start`."""
 
-    def __init__(self, whole: Scene, count: int) -> None:
-        self.name, self._whole, self._indices = whole.name, whole, range(min(count, len(whole)))
+    def __init__(self, whole: Scene, count: int, start: int = 0) -> None:
+        self.name, self._whole, self._indices = whole.name, whole, range(len(whole))[start : start + count]
 
     def __len__(self) -> int:
         return len(self._indices)

@@ -1,10 +1,14 @@
 """The cameras of the rendered vehicle."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from mambamap_ros.geometry.poses import make_pose
+from mambamap_ros.sources.topics.cameras.rig import open_rig
 
 _Three = tuple[float, float, float]
 # Like the nuScenes rig: x, y, heading in degrees, focal length in image widths, and when it fires in the round (ms).
@@ -16,6 +20,7 @@ _MOUNTS = {
     "CAM_BACK": (0.05, 0.0, 180, 0.5, -9.9),
     "CAM_BACK_LEFT": (1.05, 0.5, 109, 0.79, 0.0),
 }
+_LOWEST_M = 0.1
 _ASPECTS = {16 / 9: 0.6, 16 / 10: 0.15, 4 / 3: 0.17, 2.4: 0.08}
 
 
@@ -43,6 +48,23 @@ def random_rig(rng: np.random.Generator, width: int) -> dict[Camera, int]:
         angles = (heading, min(30, pitch + rng.normal(0, 1.5)), rng.normal(0, 1))
         rig[_camera(rng, f"CAM_{index}", width, place, angles, 0.5 / np.tan(np.radians(view_deg) / 2), aspect)] = 0
     return rig
+
+
+def own_rig(source: str, width: int | None) -> list[Camera]:
+    """The cameras of a rig file, without their distortion. They keep their size unless there is a `width`."""
+    rig, cameras = open_rig(source), []
+    for name in rig.names:
+        if name not in rig.mounted or name not in rig.calibrated:
+            raise InputError(
+                f"{source}: to be rendered, camera {name} needs both its intrinsics and vehicle_from_camera"
+            )
+        camera = rig.camera(name, 0)
+        assert isinstance(camera, Camera)
+        if camera.vehicle_from_camera[2, 3] < _LOWEST_M:
+            raise InputError(f"{source}: camera {name} is not above the road; the vehicle frame's origin must be on it")
+        camera = replace(camera, distortion=(), lens="radial_tangential")
+        cameras.append(camera.resized(width, round(camera.height * width / camera.width)) if width else camera)
+    return cameras
 
 
 def _camera(

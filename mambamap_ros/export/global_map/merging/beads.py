@@ -70,7 +70,7 @@ def add_lines(tiles: Tiles, elements: Sequence[MapElement], view: View, earlier:
     for row in rows:
         seen[row] = True
     attention = view.attention(beads["position"]) * (in_view | seen)
-    count_view(beads, attention, "stops", "votes")
+    count_view(beads, view, attention, "stops", "votes")
     alive &= seen | ~in_view | (beads["seen"] >= FORGOTTEN_SUPPORT * beads["viewed"])
     beads["votes"][seen[:, None] & ~np.isin(beads["link"] // 2, beads["key"][alive])] = 0
     for stroke, row, along in zip(strokes, rows, stations, strict=True):

@@ -72,7 +72,7 @@ def add_crossings(tiles: Tiles, elements: Sequence[MapElement], view: View, earl
     in_view, doubles = np.pad(in_view, (0, len(new))), np.pad(doubles, (0, len(new)))
 
     attention = view.attention(crossings["position"]) * (in_view | seen)
-    count_view(crossings, attention, "weights")
+    count_view(crossings, view, attention, "weights")
     for row, element in matches.items():
         _update(crossings[row], element, view, attention[row])
     supported = crossings["seen"] >= FORGOTTEN_SUPPORT * crossings["viewed"]

@@ -2,6 +2,7 @@
 
 from array import array
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,9 @@ _REPLAY_SLACK_M, _REPLAY_SLACK_S = 5.0, 0.5
 
 class MapPart:
     """Its lines and paths are in the `level` frame, which is the fixed frame wherever that has z up."""
+
+    memory_m = 30.0
+    """About the attention of one pass, so that a later pass overrules an earlier one."""
 
     def __init__(self, fixed_frame: str, level: Level) -> None:
         self.fixed_frame, self.level = fixed_frame, level
@@ -54,16 +58,23 @@ class MapPart:
         self._views_here += 1
         self._elements = None
 
-        view = View(pose, local_map.map_range, float(np.clip(moved, _STEP_M, _LONGEST_STEP_M)), local_map.out_of_view)
-        while self._earlier and np.linalg.norm(self._earlier[0].position - view.position) > 2 * view.reach:
-            self._earlier.popleft()
+        driven = float(np.clip(moved, _STEP_M, _LONGEST_STEP_M))
+        view = View(pose, local_map.map_range, driven, local_map.out_of_view, self.memory_m)
+        earlier = self._views_before(view)
         elements = [element for element in local_map.elements if _is_usable(element, view)]
         if view.out_of_view:  # What is only remembered has had its vote.
             elements = [piece for element in elements for piece in element.outside(view.out_of_view)]
         self._has_sigma |= any(len(element.sigma) for element in elements)
-        add_lines(self._beads, [e for e in elements if e.label is not Label.CROSSING], view, self._earlier)
-        add_crossings(self._crossings, [e for e in elements if e.label is Label.CROSSING], view, self._earlier)
+        add_lines(self._beads, [e for e in elements if e.label is not Label.CROSSING], view, earlier)
+        add_crossings(self._crossings, [e for e in elements if e.label is Label.CROSSING], view, earlier)
+
+    def _views_before(self, view: View) -> Sequence[View]:
+        """Those that may have covered the same ground. This one is kept for the next."""
+        while self._earlier and np.linalg.norm(self._earlier[0].position - view.position) > 2 * view.reach:
+            self._earlier.popleft()
+        earlier = list(self._earlier)
         self._earlier.append(view)
+        return earlier
 
     def resumes_with(self, local_map: LocalMap) -> bool:
         """Whether the vehicle was at this very place at this very time, as when a bag is played again."""

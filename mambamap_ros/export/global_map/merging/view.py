@@ -20,7 +20,6 @@ OTHER_LEVEL_M = 4.0
 
 _EDGE_M = 0.4
 _HALF_ATTENTION_M = 15.0
-_MEMORY_M = 30.0  # About what one pass adds up to, so that a later pass overrules an earlier one.
 _LEAST_SIGMA_M = 0.02
 
 
@@ -37,12 +36,13 @@ class GlobalElement(MapElement):
 
 
 class View:
-    def __init__(self, pose: Array, map_range: MapRange, driven: float, out_of_view: Area) -> None:
+    def __init__(self, pose: Array, map_range: MapRange, driven: float, out_of_view: Area, memory_m: float) -> None:
         """The view counts for the `driven` metres since the last, so the map depends on neither speed nor rate."""
         self.pose, self.position, self.driven = pose, pose[:2, 3], driven
         self.rotation = planar_pose(0, 0, yaw_of(pose))[:2, :2]
         self._range, self.half_range = map_range, np.divide(map_range, 2)
         self.out_of_view, self._nearly_out_of_view = out_of_view, out_of_view.grown(_EDGE_M)
+        self._memory_m = memory_m
         self.reach = float(np.hypot(*self.half_range))
 
     def to_world(self, points: Array) -> Array:
@@ -71,28 +71,27 @@ class View:
         distances = np.linalg.norm(points[:, :2] - self.position, axis=1)
         return np.asarray(self.driven / (1 + (distances / _HALF_ATTENTION_M) ** 2))
 
+    def fading(self, attention: Array) -> Array:
+        return np.exp(-attention / self._memory_m)
+
 
 def attention_so_far(views: Sequence[View], points: Array) -> Array:
     """What something new was missed for, in views given oldest first."""
     total = np.zeros(len(points))
     for view in views:
         attention = view.attention(points) * view.inside(view.to_vehicle(points))
-        total = total * _fading(attention) + attention
+        total = total * view.fading(attention) + attention
     return total
 
 
-def count_view(records: np.ndarray, attention: Array, *further_sums: str) -> None:
+def count_view(records: np.ndarray, view: View, attention: Array, *further_sums: str) -> None:
     """Adds a view to beads or crossings, and fades what earlier views said of them."""
-    fade = _fading(attention)
+    fade = view.fading(attention)
     for name in ("viewed", "seen", "scored", "precision"):
         records[name] *= fade
     for name in further_sums:
         records[name] *= fade[:, None]
     records["viewed"] += attention
-
-
-def _fading(attention: Array) -> Array:
-    return np.exp(-attention / _MEMORY_M)
 
 
 def sigma_of(element: MapElement) -> Array:

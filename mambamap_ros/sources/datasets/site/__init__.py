@@ -19,7 +19,7 @@ _LARGEST_BYTES = 2 * 10**9
 
 
 def is_site(path: Path) -> bool:
-    return path.is_file() or (path / _IN_A_FOLDER).is_file()
+    return path.is_file() or path.suffix.lower() == ".osm" or (path / _IN_A_FOLDER).is_file()
 
 
 def read_site(path: str | Path, origin: Origin | None = None) -> SiteMap:

@@ -77,9 +77,10 @@ class SiteMap:
         linked = sum(bool(lane.successors) or lane in following or not lane.one_way for lane in traffic)
         return bordered > 0.7 * len(outer) and linked > 0.85 * len(traffic)
 
-    def lanes_within(self, place: shapely.Geometry, metres: float = 0.0) -> list[SiteLane]:
-        """On any level."""
-        return [self.lanes[row] for row in np.sort(self._indexes["lanes"].query(place, "dwithin", metres))]
+    def near(self, places: Any, metres: float) -> dict[str, list[Any]]:
+        """By the name of each of its lists, what lies that near to some shapes, on any level."""
+        rows = {name: index.query(places, "dwithin", metres)[1] for name, index in self._indexes.items()}
+        return {name: [getattr(self, name)[row] for row in np.unique(rows[name])] for name in rows}
 
     def nearest(self, positions: Array) -> Array:
         """[n, 2] -> the nearest point of any lane or line to each."""
@@ -88,10 +89,13 @@ class SiteMap:
             shapely.get_coordinates(shapely.shortest_line(places, index.geometries[index.nearest(places)]))[1::2]
         )
 
-    def around(self, path: Array, reach: float = REACH_M) -> Roads:
-        """All within `reach` of [n, 3] places on the road, and on their level. [n, 2] places take every level."""
+    def around(self, path: Array, reach: float = REACH_M, filled: bool = False) -> Roads:
+        """All within `reach` of [n, 3] places on the road, and on their level. [n, 2] places take every level.
+
+        With `filled`, the lanes' outline is the boundary in any map.
+        """
         zone = shapely.MultiPoint(path[:, :2]).convex_hull.buffer(reach, quad_segs=2)
-        wider, places = zone.buffer(_CUT_MARGIN_M), KDTree(path[:, :2])
+        near, places = self.near([zone], _CUT_MARGIN_M), KDTree(path[:, :2])
 
         def is_level(points: Array) -> tuple[Any, Array]:
             distances, rows = places.query(points[:, :2])
@@ -108,17 +112,14 @@ class SiteMap:
             pieces = [line] if level.all() else [dots[run] for run in runs(level)]
             return [piece[:, :2] for piece in pieces if np.ptp(piece[:, :2], axis=0).any()]
 
-        def near(layer: str) -> list[Any]:
-            return [getattr(self, layer)[row] for row in np.sort(self._indexes[layer].query(wider, "intersects"))]
-
-        lanes = [lane for lane in near("lanes") if is_level_where_nearest(lane.centre)]
-        areas, crossings = (list(filter(is_level_where_nearest, near(layer))) for layer in ("areas", "crossings"))
+        lanes = [lane for lane in near["lanes"] if is_level_where_nearest(lane.centre)]
+        areas, crossings = (list(filter(is_level_where_nearest, near[layer])) for layer in ("areas", "crossings"))
         borders, stops, sides = (
-            [part for line in near(layer) for part in level_parts(line)]
+            [part for line in near[layer] for part in level_parts(line)]
             for layer in ("borders", "stop_lines", "crossing_sides")
         )
-        paint = [each._replace(points=part) for each in near("paint") for part in level_parts(each.points)]
-        filled = self.lanes_fill_road and bool(lanes)
+        paint = [each._replace(points=part) for each in near["paint"] for part in level_parts(each.points)]
+        filled = (filled or self.lanes_fill_road) and bool(lanes)
         paint = [each for each in paint if not (filled and _is_drawn_only(each, lanes))]
         dividers = single(chained(single([each.points for each in paint]), 45))
         if filled:

@@ -1,0 +1,1 @@
+"""Bags with localisation, and a map of the site, as labelled data."""
