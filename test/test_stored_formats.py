@@ -26,8 +26,9 @@ def third_map(model):
     return np.array([element.points for element in maps[-1].elements])
 
 
-def test_a_format_1_model_gives_the_map_that_it_gave():
-    np.testing.assert_allclose(third_map(FORMAT_1 / "model.safetensors"), np.load(FORMAT_1 / "map.npy"), atol=2e-3)
+@pytest.mark.parametrize("name", ["model.safetensors", "onnx"])
+def test_a_format_1_model_gives_the_map_that_it_gave(name):
+    np.testing.assert_allclose(third_map(FORMAT_1 / name), np.load(FORMAT_1 / "map.npy"), atol=2e-3)
 
 
 def test_a_format_1_checkpoint_resumes(rendered, tmp_path):
