@@ -30,6 +30,7 @@ def examine_bag(path: Path, checkup: Checkup, seconds: float | None) -> list[Fin
                 if seconds is not None and start_ns is not None and time_ns - start_ns > seconds * SECOND:
                     break
                 checkup.add(topic, time_ns, message)
+                checkup.catch_up(time_ns)
         except InputError as error:
             checkup.fail(str(error))
     return checkup.finish(time_ns)

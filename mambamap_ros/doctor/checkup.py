@@ -70,6 +70,9 @@ class Checkup:
         if hasattr(message, "data"):
             self._stamps[topic] = self._stamps.get(topic, (stamp_of(message),))[0], stamp_of(message)
         self._assembler.add(topic, message, now_ns)
+
+    def catch_up(self, now_ns: int) -> None:
+        """Call it whenever all that came before `now_ns` has been added."""
         self._examine_frames(now_ns, final=False)
 
     def finish(self, now_ns: int) -> list[Finding]:

@@ -115,17 +115,34 @@ def test_the_grid_lies_where_a_pinhole_puts_the_ground():
     assert picture[300, 320].argmax() == 2
 
 
-def test_a_live_graph_is_examined(tmp_path):
+def wait_for_an_image(player):
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from sensor_msgs.msg import CompressedImage
+
+    context, images = rclpy.Context(), []
+    context.init(args=[])
+    node, executor = rclpy.create_node("waiting", context=context), SingleThreadedExecutor(context=context)
+    node.create_subscription(CompressedImage, "/front/image_rect_compressed", images.append, 1)
+    while not images and player.poll() is None:
+        rclpy.spin_once(node, executor=executor, timeout_sec=0.1)
+    executor.shutdown()
+    node.destroy_node()
+    context.shutdown()
+
+
+def test_a_live_graph_is_examined(tmp_path, capsys, monkeypatch):
     pytest.importorskip("tf2_msgs.msg", reason="needs ROS 2, and the messages that `make setup` builds")
+    monkeypatch.chdir(tmp_path)
     write_bag(with_front(make_pose((1, 0, 1.5), np.eye(3))), tmp_path / "bag")
-    command = [sys.executable, "-m", "mambamap_ros.cli"]
-    with subprocess.Popen([*command, "replay", tmp_path / "bag", "--loop", "--wait", "120"]) as player:
+    with subprocess.Popen([sys.executable, "-m", "mambamap_ros.cli", "replay", "bag", "--loop", "--wait=0"]) as player:
         try:
-            done = subprocess.run([*command, "doctor", "--seconds", "4"], cwd=tmp_path, capture_output=True, text=True)
+            wait_for_an_image(player)  # The doctor would not wait as long as a busy machine takes to start it.
+            _, printed = call(capsys, "doctor", "--seconds", 4)
         finally:
             player.terminate()
-    assert "vehicle frame base_link, fixed frame map" in done.stdout and "body frame" in done.stdout, done
-    assert cv2.imread(str(tmp_path / "doctor.jpg")).shape[1] > 3 * 640
+    assert "vehicle frame base_link, fixed frame map" in printed.out and "body frame" in printed.out, printed
+    assert cv2.imread("doctor.jpg").shape[1] > 3 * 640
 
 
 def test_a_rig_files_faults_are_all_in_the_problem_and_none_in_the_fix(doctor, tmp_path):

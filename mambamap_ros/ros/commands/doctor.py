@@ -2,20 +2,27 @@
 
 import os
 import time
-from functools import partial
 from typing import Any
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from mambamap_ros.doctor.checkup import Checkup
 from mambamap_ros.doctor.findings import Finding
 from mambamap_ros.ros import fast_dds
-from mambamap_ros.ros.subscribers.graph import Graph, Offer, look_at_graph, message_class, subscriptions_for
+from mambamap_ros.ros.subscribers.graph import (
+    Graph,
+    Offer,
+    look_at_graph,
+    message_class,
+    subscriptions_for,
+    waiting_messages,
+)
 from mambamap_ros.sources.topics.message_types import CAMERA_INFO, IMAGE_TYPES
+from mambamap_ros.sources.topics.stamps import SECOND
 
 _SETTLE_S = 1.5  # Publishers are discovered one by one.
+_POLL_S = 0.005
 _LARGE_BYTES = 500_000
 
 
@@ -26,8 +33,6 @@ def examine_graph(checkup: Checkup, seconds: float) -> list[Finding]:
     context = rclpy.Context()
     context.init(args=[])
     node = Node("mambamap_doctor", context=context)
-    executor = SingleThreadedExecutor(context=context)
-    executor.add_node(node)
     try:
         graph = _discover(node, seconds)
         if not graph.offers:
@@ -36,14 +41,23 @@ def examine_graph(checkup: Checkup, seconds: float) -> list[Finding]:
         cameras, transforms, poses = checkup.start(graph.types)
         listener = _Listener(checkup, seconds)
         wanted = {*transforms, *poses}.union(*(camera.topics for camera in cameras))
+        subscriptions = {}
         for topic, offer in subscriptions_for(wanted, graph.offers):
             qos = offer.qos(30 if offer.type in IMAGE_TYPES else 1000)
-            node.create_subscription(message_class(offer.type), topic, partial(listener.hear, topic, offer), qos)
-        while time.monotonic() < listener.until:
-            executor.spin_once(0.1)
+            subscriptions[topic, offer] = node.create_subscription(
+                message_class(offer.type), topic, lambda _: None, qos
+            )
+        now_ns = 0
+        while now_ns < listener.until * SECOND:
+            time.sleep(_POLL_S)
+            now_ns = time.monotonic_ns()
+            # Every queue is emptied first, so that the doctor's own delays are not blamed on a camera.
+            for (topic, offer), subscription in subscriptions.items():
+                for message in waiting_messages(subscription):
+                    listener.hear(topic, offer, message)
+            checkup.catch_up(now_ns)
         return checkup.finish(time.monotonic_ns())
     finally:
-        executor.shutdown()
         node.destroy_node()
         context.try_shutdown()
 
