@@ -10,6 +10,7 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
+from dev.osm_files import OsmFile
 from mambamap_ros.data.frame import CameraImage, Frame
 from mambamap_ros.data.local_map import Label, LocalMap
 from mambamap_ros.export import jsonl
@@ -22,7 +23,6 @@ from mambamap_ros.sources.datasets.drive_file import CameraEntry
 
 from support.command_line import call
 from support.runs import CAMERA
-from support.sites import OsmFile
 from support.tiny import TRACED, tiny_network
 
 RANGE = (60.0, 30.0)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import shapely
 
+from dev.osm_files import OsmFile
 from mambamap_ros.data.local_map import Label, Marking
 from mambamap_ros.errors import InputError
 from mambamap_ros.export.map_files import save
@@ -14,7 +15,6 @@ from mambamap_ros.export.projector import Projector
 from mambamap_ros.sources.datasets.site import read_site
 
 from support.invented_roads import STREET, drive, merged, straight
-from support.sites import OsmFile
 
 MIDDLE = np.array([[50.0, 0, 0]])
 
