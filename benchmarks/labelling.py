@@ -7,6 +7,7 @@ From the repository's root: python -m benchmarks.labelling speed|agreement|mergi
 import json
 import re
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -18,6 +19,7 @@ from benchmarks.commands import cost_of
 from benchmarks.run_memory import repeated
 from dev.map_scores import RANGE, doubled_metres, score_windows
 from dev.osm_files import OsmFile, osm_of
+from mambamap_ros.data.frame import Frame
 from mambamap_ros.data.local_map import Label, LocalMap, MapElement
 from mambamap_ros.evaluation.scenes import evaluate_mapper
 from mambamap_ros.export import jsonl
@@ -74,7 +76,7 @@ def agreement(dataset: Path, scene: str = typer.Option(), model: str = "small") 
 
 
 @app.command()
-def merging(dataset: Path, scene: str = typer.Option(), localisation_m: float = 0.5, trials: int = 3) -> None:
+def merging(dataset: Path, scene: str = typer.Option(), localisation_m: float = 0.5, trials: int = 5) -> None:
     """Three drives whose lines are the ground truth, with noise."""
     (opened,) = open_dataset(dataset, [scene])
     truths = [

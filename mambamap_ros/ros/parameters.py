@@ -34,7 +34,7 @@ class Parameters(TopicSettings):
     global_map_radius: float = Field(
         default=150.0, ge=0, le=1000, description="Metres around the vehicle that are published. 0: no global map."
     )
-    origin: str = Field(default="", description="lat,lon[,heading] of the global map's frame, or its EPSG code.")
+    origin: str = Field(default="", description="lat,lon[,heading] of the global map's frame, or its grid.")
     save_folder: str = Field(
         default="~/mambamap_maps", min_length=1, description="Each saved global map gets a new folder in this one."
     )

@@ -1,4 +1,4 @@
-"""What Lanelet2's tags mean for our three classes. docs/own-data.md has the rules."""
+"""What Lanelet2's tags mean for our three classes. docs/site-maps.md has the rules."""
 
 from collections import defaultdict
 from collections.abc import Iterator
