@@ -71,7 +71,7 @@ def write_dataset(fits: Sequence[Fit], folder: Path, on_frame: Callable[[int], o
     for fit, own, own_uses in zip(fits, picks, np.split(uses, np.cumsum([*map(len, picks)])), strict=False):
         frames = map(fit.recording.on_the_map, fit.recording.frames([pick.row for pick in own]))
         for use, roads, count in _drives(fit.recording, own, own_uses):
-            writer.add(fit.recording.name, use, roads, islice(frames, count))
+            writer.add(fit, use, roads, islice(frames, count))
     if not writer.frames.total():
         raise InputError(f"no frame is left to label: {describe(writer.left_out)}")
     for use in (Use.TRAIN, Use.VALIDATION):
@@ -127,8 +127,12 @@ class _Writer:
         self.frames, self.left_out = Counter[Use](), Counter[str]()
         (folder / SAMPLES).mkdir(parents=True)
 
-    def add(self, bag: str, use: Use, roads: Roads, frames: Iterator[Frame]) -> None:
-        name, cameras, entries = f"{len(self.uses):04}-{_file_name(bag)}", dict[str, Camera](), list[FrameEntry]()
+    def add(self, fit: Fit, use: Use, roads: Roads, frames: Iterator[Frame]) -> None:
+        name, cameras, entries = (
+            f"{len(self.uses):04}-{_file_name(fit.recording.name)}",
+            dict[str, Camera](),
+            list[FrameEntry](),
+        )
         for frame in frames:
             self._on_frame(self._total)
             cameras = cameras or {image.camera.name: image.camera for image in frame.images}
@@ -145,7 +149,7 @@ class _Writer:
                 cameras={key: CameraEntry.of(camera) for key, camera in cameras.items()},
                 frames=entries,
                 map=_map_of(roads),
-                stop_lines=[line.round(3).tolist() for line in roads.stop_lines] or None,
+                stop_lines=[line.round(3).tolist() for line in roads.stop_lines] if fit.site.stop_lines else None,
             )
             (self._folder / name / SCENE_FILE).write_text(drive.model_dump_json(), encoding="utf-8")
             self.uses[name] = use

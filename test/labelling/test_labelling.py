@@ -121,6 +121,14 @@ def test_eval_scores_a_bag_and_maps_that_are_a_moment_off(capsys, tmp_path, site
     assert "--map FILE" in call(capsys, "eval", bag)[1].err
 
 
+def test_a_drive_that_is_far_from_its_own_map_is_not_trained_on(capsys, tmp_path, drive_copy):
+    content = json.loads((drive_copy / "scene.json").read_text())
+    content["map"] = [{"label": "divider", "points": [[-500, 2000], [500, 2000]]}]
+    (drive_copy / "scene.json").write_text(json.dumps(content))
+    code, printed = call(capsys, "finetune", drive_copy, "--out", tmp_path / "run")
+    assert code == 1 and re.search(r"no nearer to its map than [12],\d\d\d m", printed.err)
+
+
 def test_synth_drives_a_site_in_its_own_frame_through_the_users_rig(capsys, tmp_path, site):
     (tmp_path / "rig.yaml").write_text(json.dumps({"cameras": {"../front": CameraEntry.of(FRONT).model_dump()}}))
     options = ("--maps", site, "--rig", tmp_path / "rig.yaml", "--drives", 1, "--frames", 2)

@@ -20,6 +20,8 @@ from mambamap_ros.sources.datasets.truth.identities import with_lasting_ids
 from mambamap_ros.sources.datasets.truth.markings import MarkedLines
 from mambamap_ros.sources.datasets.truth.rules import Lines, joined, moved, parts, points_of, range_box
 
+_FARTHEST_MAP_M = 100
+
 
 def is_drives(root: Path) -> bool:
     return bool(_scene_files(root))
@@ -86,6 +88,17 @@ class Drive(Scene):
     def require_map(self) -> None:
         if self._content.map is None:
             raise InputError(f"{self._file} has no `map`, which training and evaluation need")
+        if self._metres_from_map > _FARTHEST_MAP_M:
+            raise InputError(
+                f"{self._file}: the drive comes no nearer to its map than {self._metres_from_map:,.0f} m; give the "
+                "poses and the map in one frame"
+            )
+
+    @cached_property
+    def _metres_from_map(self) -> float:
+        lines = shapely.MultiLineString([line.points for line in self._content.map or ()])
+        places = shapely.multipoints(np.array([frame.ego_pose for frame in self._content.frames])[:, :2, 3])
+        return float(np.nan_to_num(lines.distance(places)))
 
     def ground_truth(self, index: int, map_range: MapRange) -> list[MapElement]:
         if map_range not in self._truth:
