@@ -7,7 +7,9 @@ find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
-rosidl_generate_interfaces(${PROJECT_NAME} msg/MapElement.msg msg/VectorMap.msg DEPENDENCIES geometry_msgs std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Crossed.msg msg/Lane.msg msg/LaneMap.msg msg/LaneSide.msg msg/MapElement.msg msg/StopLine.msg msg/VectorMap.msg
+  DEPENDENCIES geometry_msgs std_msgs)
 # It exports NumPy's include folder, which CMake refuses when that lies in a .venv in this checkout.
 if(TARGET ${PROJECT_NAME}__rosidl_generator_py)
   set_target_properties(${PROJECT_NAME}__rosidl_generator_py PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")

@@ -1,12 +1,14 @@
 """What the mapper gives: typed polylines around the vehicle."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mambamap_ros.data.lanes import Lane, StopLine
 from mambamap_ros.geometry.area import NOWHERE, Area
 from mambamap_ros.geometry.polylines import MapRange, depth_in_range
 from mambamap_ros.geometry.poses import Array
@@ -14,6 +16,8 @@ from mambamap_ros.geometry.poses import Array
 DEFAULT_MIN_SCORE = 0.3
 SIGMAS_FOR_90_PERCENT = float(np.log(10) / np.sqrt(2))
 """Nine tenths of a Laplace distribution lie within this many standard deviations."""
+
+_Element = TypeVar("_Element", bound="MapElement")
 
 
 class Label(str, Enum):
@@ -46,16 +50,32 @@ class MapElement:
     detected: bool = True
     """False for a line that the network missed in this frame, and the tracker carried over."""
     marking: Marking = Marking.UNKNOWN
+    markings: Sequence[Marking] = ()
+    """That of each point, where the marking changes along the line. Otherwise empty."""
 
     @property
     def closed(self) -> bool:
         return len(self.points) > 2 and bool((self.points[0] == self.points[-1]).all())
 
+    def marked(self: _Element, markings: Sequence[Marking]) -> _Element:
+        """From the marking of each point. As a whole it is dashed only if most of it is, and none of it is solid."""
+        solid, dashed = (markings.count(kind) / len(markings) for kind in (Marking.SOLID, Marking.DASHED))
+        whole = Marking.SOLID if solid > 0.5 else Marking.DASHED if dashed > 0.5 and not solid else Marking.UNKNOWN
+        return replace(self, marking=whole, markings=() if len(set(markings)) == 1 else tuple(markings))
+
     def outside(self, area: Area) -> list["MapElement"]:
         """What is left of it without `area`, in pieces that keep its id and its number of points."""
         rows = np.column_stack([self.points, self.sigma]) if len(self.sigma) else self.points
         pieces = area.outline_outside(rows) if self.label is Label.CROSSING else area.line_outside(rows)
-        return [replace(self, points=each[:, :2], sigma=each[:, 2:].reshape(-1, 2)) for each in pieces]
+        return [
+            replace(self, points=each[:, :2], sigma=each[:, 2:].reshape(-1, 2), markings=self._markings_near(each))
+            for each in pieces
+        ]
+
+    def _markings_near(self, rows: Array) -> Sequence[Marking]:
+        if not self.markings:
+            return ()
+        return [self.markings[point] for point in abs(rows[:, None, :2] - self.points).sum(axis=2).argmin(axis=1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +103,22 @@ class LocalMap:
     """Where no camera has looked on this drive, in the vehicle frame. No element lies there."""
     out_of_view: Area = NOWHERE
     """Where none looks in this frame. Elements there are remembered ones."""
+    lanes: list[Lane] = field(default_factory=list)
+    stop_lines: list[StopLine] = field(default_factory=list)
+    road: NDArray[np.uint8] | None = None
+    """From a model with a dense output: in percent, whether each cell is road. Rows run from the range's left side to
+    its right, and columns from back to front."""
+
+    @property
+    def ego_lane(self) -> Lane | None:
+        return next((lane for lane in self.lanes if lane.ego), None)
+
+    def road_at(self, points: Array) -> NDArray[np.uint8]:
+        """The cell of `road` that each of [..., 2] points lies in, or is nearest to."""
+        assert self.road is not None
+        last = np.array(self.road.shape[::-1]) - 1
+        cells = np.minimum(np.maximum((points / self.map_range * (1, -1) + 0.5) * (last + 1), 0), last).astype(np.intp)
+        return self.road[cells[..., 1], cells[..., 0]]
 
     def looked_at(self, points: Array) -> NDArray[np.bool_]:
         """For each of [..., 2] points in the vehicle frame: whether it is in range, and a camera has looked there."""

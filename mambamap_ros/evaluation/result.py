@@ -1,10 +1,11 @@
 """The figures of one evaluation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
 from mambamap_ros.data.local_map import Label
+from mambamap_ros.evaluation.lanes import Measure, Share
 from mambamap_ros.geometry.polylines import MapRange
 
 ApTable = dict[Label, dict[float, float]]
@@ -27,6 +28,7 @@ class Result:
     """Metres. None if no line was matched in two consecutive frames."""
     coverage: float | None
     """The percentage of errors inside the 90% intervals. None if no matched line has a sigma."""
+    lanes: dict[Measure, Share] = field(default_factory=dict)
 
     @property
     def class_ap(self) -> dict[Label, float]:
@@ -66,6 +68,7 @@ class Result:
             "range": list(self.map_range),
             "frames": self.frames,
             "classes": classes,
+            "lanes": {measure.name.lower(): share._asdict() for measure, share in self.lanes.items()},
         }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from mambamap_ros.data.local_map import LocalMap, MapElement
 from mambamap_ros.errors import InputError
 from mambamap_ros.evaluation.average_precision import Evaluator
+from mambamap_ros.evaluation.lanes import LaneScorer
 from mambamap_ros.evaluation.result import Result
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array, metres_apart, relative, transform_points
@@ -21,8 +22,8 @@ if TYPE_CHECKING:  # Scoring a file needs no torch.
 
 OnFrame = Callable[[str, Sequence[MapElement]], None]
 """Is given each frame's token and predictions, once they are scored."""
-_Predictions = Iterator[tuple[list[MapElement], Array | None]]
-"""A scene's predictions for each frame, with the dataset's ego pose."""
+_Predictions = Iterator[tuple[list[MapElement], Array | None, LocalMap | None]]
+"""A scene's predictions for each frame, the dataset's ego pose, and the map whose lanes are scored."""
 
 _SAME_FRAME_NS, _FARTHEST_M = 100_000_000, 5.0
 _log = logging.getLogger(__name__)
@@ -35,9 +36,10 @@ def evaluate_mapper(mapper: "Mapper", scenes: Sequence[Scene], on_frame: OnFrame
         mapper.reset()
         for index, frame in enumerate(scene.frames()):
             try:
-                yield mapper.step(frame).elements, frame.ego_pose
+                local_map = mapper.step(frame)
             except InputError as error:
                 raise InputError(f"{scene.name}, frame {index} ({scene.token(index)}): {error}") from error
+            yield local_map.elements, frame.ego_pose, local_map
 
     return _evaluate(predict, scenes, mapper.map_range, on_frame)
 
@@ -56,6 +58,7 @@ def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: O
             f"the maps have the ranges {sorted(ranges)}; score each alone" if ranges else "no maps to score"
         )
     unmapped, stamps = 0, np.array(sorted(by_stamp))
+    has_lanes = any(local_map.lanes for same_stamp in by_stamp.values() for local_map in same_stamp)
 
     def predict(scene: Scene) -> _Predictions:
         nonlocal unmapped
@@ -68,7 +71,8 @@ def evaluate_maps(maps: Iterable[LocalMap], scenes: Sequence[Scene], on_frame: O
             candidates = by_stamp[nearest_ns] if abs(nearest_ns - stamp_ns) <= slack_ns else []
             gaps = [np.abs(candidate.ego_pose - pose).max() for candidate in candidates]
             unmapped += not candidates
-            yield _seen_from(pose, stamp_ns, candidates.pop(int(np.argmin(gaps)))) if candidates else [], pose
+            found = candidates.pop(int(np.argmin(gaps))) if candidates else None
+            yield _seen_from(pose, stamp_ns, found) if found else [], pose, found if has_lanes else None
 
     result = _evaluate(predict, scenes, ranges.pop(), on_frame)
     if unmapped == result.frames:
@@ -92,13 +96,17 @@ def _evaluate(
     map_range: MapRange,
     on_frame: OnFrame | None,
 ) -> Result:
-    evaluator = Evaluator(map_range)
+    evaluator, lanes = Evaluator(map_range), LaneScorer()
     for scene in filter(len, scenes):
         scene.ground_truth(0, map_range)  # A missing map should stop the run now, not an hour into it.
     for scene in scenes:
         evaluator.start_scene()
-        for index, (predicted, ego_pose) in enumerate(predict(scene)):
-            evaluator.add(predicted, scene.ground_truth(index, map_range), ego_pose)
+        lanes.start_scene()
+        for index, (predicted, ego_pose, local_map) in enumerate(predict(scene)):
+            truth = scene.ground_truth(index, map_range)
+            evaluator.add(predicted, truth, ego_pose)
+            if local_map:
+                lanes.add(local_map, truth, scene.stop_lines(index, map_range))
             if on_frame:
                 on_frame(scene.token(index), predicted)
-    return evaluator.result()
+    return replace(evaluator.result(), lanes=lanes.result())

@@ -41,6 +41,15 @@ def before_and_after_table(scores: dict[str, tuple[Result, Result]]) -> Table:
     return table
 
 
+def lanes_table(result: Result) -> Table:
+    table = Table("The ego lane", box=box.SIMPLE)
+    for heading in ("", "of"):
+        table.add_column(heading, justify="right")
+    for measure, (hits, of) in result.lanes.items():
+        table.add_row(measure.value, f"{100 * hits / of:.1f}%", str(of))
+    return table
+
+
 def steadiness_table(result: Result) -> Table:
     table = Table(f"Matched lines that score {DEFAULT_MIN_SCORE:g} or more", "", box=box.SIMPLE)
     table.add_row("id switches", f"{result.id_switches} in {result.repeated_matches} repeated matches")

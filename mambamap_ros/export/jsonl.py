@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from mambamap_ros.data.local_map import Label, LocalMap, MapElement
+from mambamap_ros.data.lanes import Crossed, Direction, Lane, Side, SideKind, StopLine
+from mambamap_ros.data.local_map import Label, LocalMap, MapElement, Marking
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.area import Area
 from mambamap_ros.geometry.poses import Array
@@ -19,17 +20,64 @@ _Row = tuple[float, float, float, float]
 _Pose = Annotated[tuple[_Row, _Row, _Row, _Row], AfterValidator(lambda rows: np.array(rows))]
 _Area = Annotated[list[Annotated[list[_Pair], Field(min_length=4)]], AfterValidator(Area.from_rings)]
 _AS_POINTS = AfterValidator(lambda pairs: np.reshape(pairs, (-1, 2)))
+_Points = Annotated[list[_Pair], Field(min_length=2), _AS_POINTS]
 
 
-# The keys of a line, in order. They are also the fields of `MapElement` and `LocalMap`. A later release may add some.
+def _made_into(kind: type) -> AfterValidator:
+    return AfterValidator(lambda fields: kind(**vars(fields)))
+
+
+# The keys of a line, in order. They are also the fields of `LocalMap` and its parts. A later release may add some.
 class _Element(Settings, extra="ignore"):
     id: int
     label: Label
     score: float
-    points: Annotated[list[_Pair], Field(min_length=2), _AS_POINTS]
+    points: _Points
     sigma: Annotated[list[_Pair], _AS_POINTS] = Field([], validate_default=True)
     frames_tracked: int = 1
     detected: bool = True
+    marking: Marking = Marking.UNKNOWN
+    markings: tuple[Marking, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_marking_a_point(self) -> "_Element":
+        if len(self.markings) not in (0, len(self.points)):
+            raise ValueError("`markings` is empty, or has one for each point")
+        return self
+
+
+class _Side(Settings, extra="ignore"):
+    start: float
+    end: float
+    kind: SideKind
+    element: int | None = None
+    neighbour: int | None = None
+
+
+class _Crossed(Settings, extra="ignore"):
+    id: int
+    start: float
+    end: float
+
+
+class _Lane(Settings, extra="ignore"):
+    id: int
+    ego: bool
+    confidence: float
+    direction: Direction
+    centre: _Points
+    widths: Annotated[list[float], AfterValidator(lambda widths: np.array(widths))]
+    left: list[Annotated[_Side, _made_into(Side)]] = Field(min_length=1)
+    right: list[Annotated[_Side, _made_into(Side)]] = Field(min_length=1)
+    successors: list[int]
+    stop_lines: list[Annotated[_Crossed, _made_into(Crossed)]]
+    crossings: list[Annotated[_Crossed, _made_into(Crossed)]]
+
+
+class _StopLine(Settings, extra="ignore"):
+    id: int
+    score: float
+    points: _Points
 
 
 class _Line(Settings, extra="ignore"):
@@ -47,7 +95,18 @@ class _Line(Settings, extra="ignore"):
     global_from_fixed: _Pose | None = None
     unseen: _Area = Field([], validate_default=True)
     out_of_view: _Area = Field([], validate_default=True)
-    elements: list[Annotated[_Element, AfterValidator(lambda element: MapElement(**vars(element)))]]
+    elements: list[Annotated[_Element, _made_into(MapElement)]]
+    lanes: list[Annotated[_Lane, _made_into(Lane)]] = Field([])
+    stop_lines: list[Annotated[_StopLine, _made_into(StopLine)]] = Field([])
+
+
+_SCHEMAS: dict[type, type[Settings]] = {
+    MapElement: _Element,
+    Lane: _Lane,
+    Side: _Side,
+    Crossed: _Crossed,
+    StopLine: _StopLine,
+}
 
 
 def to_line(local_map: LocalMap) -> str:
@@ -64,11 +123,11 @@ def _record(source: object, schema: type[Settings]) -> dict[str, Any]:
     return {field.alias or name: getattr(source, name) for name, field in schema.model_fields.items()}
 
 
-def _plain(value: MapElement | Area | Array | np.generic) -> object:
+def _plain(value: Any) -> object:
     if isinstance(value, Area):
         return value.rings()
-    if isinstance(value, MapElement):
-        return _record(value, _Element)
+    if schema := _SCHEMAS.get(type(value)):
+        return _record(value, schema)
     return rounded_metres(value) if isinstance(value, np.ndarray) else value.item()
 
 

@@ -51,7 +51,7 @@ def write(global_map: GlobalMap, folder: Path, origin: Origin | None) -> None:
             continue
         place = _to_degrees(part, part_origin)
         geojson = to_geojson(elements, part.fixed_frame, part.level, place)
-        osm = to_osm(elements, part.paths(), part.fixed_frame, place)
+        osm = to_osm(elements, part.stop_lines(), part.paths(), part.fixed_frame, place)
         projector = part_origin.projector if part_origin and part.level.kind in ("up", "down") else None
         own_folder = folder if part is longest else folder / f"part-{number}"
         own_folder.mkdir(parents=True, exist_ok=True)

@@ -75,6 +75,16 @@ def distances_to_lines(points: Array, lines: Array) -> NDArray[np.float32]:
     return np.asarray(np.sqrt(segment_distances(points, lines)[0].min(axis=0)).T)
 
 
+def distance_along(line: Array, point: Array) -> float:
+    """From the line's start to where it is nearest to the point."""
+    corners = as_complex(line) - complex(*point)
+    steps = corners[1:] - corners[:-1]
+    lengths = abs(steps)
+    shares = (-(corners[:-1] * steps.conj()).real / (lengths**2 + 1e-12)).clip(0, 1)
+    nearest = abs(corners[:-1] + shares * steps).argmin()
+    return float(lengths[:nearest].sum() + shares[nearest] * lengths[nearest])
+
+
 def depth_in_range(points: Array, map_range: MapRange) -> Array:
     """How far each of [..., 2] points is from the range's nearest side; negative outside."""
     return np.minimum(map_range[0] / 2 - abs(points[..., 0]), map_range[1] / 2 - abs(points[..., 1]))

@@ -12,11 +12,14 @@ from mambamap_ros.data.local_map import DEFAULT_MIN_SCORE, LocalMap
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.drive_breaks import NO_POSE, DriveWatch
 from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.checks import checked_sightlines, with_checked_pose
 from mambamap_ros.mapper.coverage import Coverage, without
 from mambamap_ros.mapper.elements import detections
 from mambamap_ros.mapper.images.camera_reader import CameraReader
 from mambamap_ros.mapper.images.preprocess import Resized, Views, join_views
+from mambamap_ros.mapper.lanes.dense_reading import with_dense_output
+from mambamap_ros.mapper.lanes.finder import LaneFinder
 from mambamap_ros.mapper.tracking.shapes import valid_shapes
 from mambamap_ros.mapper.tracking.tracker import Tracker
 from mambamap_ros.model.files.model_file import find_model, load_model
@@ -45,6 +48,9 @@ class Mapper:
         self._cleared = ""
         """Why the memory was cleared, until a map has said so."""
         self._tracker = Tracker(self.map_range) if tracking else None
+        self._lanes = LaneFinder()
+        self.finds_lanes = True
+        """While it is false, maps have no `lanes`."""
         self.on_stage: Callable[[str], None] = lambda name: None
         """Called as each stage of a step ends."""
 
@@ -104,9 +110,10 @@ class Mapper:
 
         # Each step from here on changes what is remembered, and adds its fields to the map.
         local_map = self._follow_drive(local_map, frame)
-        local_map = self._detect(local_map, views, sight)
+        local_map, dense = self._detect(local_map, views, sight)
         local_map = self._keep_to_what_was_seen(local_map, list(images.values()))
         local_map = self._track(local_map)
+        local_map = self._find_lanes(local_map, dense)
         return replace(local_map, elements=[line for line in local_map.elements if line.score >= self.min_score])
 
     def _empty_map(self, frame: Frame, cameras: tuple[str, ...], masked: dict[str, str]) -> LocalMap:
@@ -135,8 +142,8 @@ class Mapper:
         self.on_stage("geometry and memory")
         return run_stages(self.runtime.stages, inputs, self.config)
 
-    def _detect(self, local_map: LocalMap, views: Views, sight: Sightlines) -> LocalMap:
-        """Runs the network, and remembers the frame."""
+    def _detect(self, local_map: LocalMap, views: Views, sight: Sightlines) -> tuple[LocalMap, Array | None]:
+        """Runs the network, and remembers the frame. With the dense output, where the model has one."""
         answer = self._infer(views, sight)
         try:
             found = detections(answer, self.config)
@@ -145,8 +152,9 @@ class Mapper:
             advice = "; try the precision float32" if self.runtime.precision == "float16" else ""
             raise InputError(f"{error}{advice}") from None
         self.bank.admit(State(*(answer[name][0] for name in State._fields)))
+        dense = answer["dense"][0].cpu().numpy() if "dense" in answer else None
         self.on_stage("network")
-        return replace(local_map, elements=found)
+        return replace(local_map, elements=found), dense
 
     def _keep_to_what_was_seen(self, local_map: LocalMap, images: list[Resized]) -> LocalMap:
         out_of_view, unseen = self._coverage.update(images, local_map.ego_pose)
@@ -160,6 +168,13 @@ class Mapper:
         self.on_stage("tracking")
         return replace(local_map, elements=tracked)
 
+    def _find_lanes(self, local_map: LocalMap, dense: Array | None) -> LocalMap:
+        local_map = self._lanes.follow(local_map if dense is None else with_dense_output(local_map, dense))
+        if self.finds_lanes:
+            local_map = self._lanes.with_lanes(local_map, max(self.min_score, DEFAULT_MIN_SCORE))
+        self.on_stage("lanes")
+        return local_map
+
     def _start_anew(self, cause: str) -> None:
         """The next map reports `cause`."""
         self._drive, self._cleared = DriveWatch(), cause
@@ -168,5 +183,6 @@ class Mapper:
     def _forget(self) -> None:
         self.bank.clear()
         self._coverage.reset()
+        self._lanes.reset()
         if self._tracker:
             self._tracker.reset()

@@ -18,10 +18,15 @@ _SLOW_S = 3.0
 
 class MapperThread:
     def __init__(
-        self, mapper: "Mapper", queue_size: int, health: Health, on_map: Callable[[Frame, LocalMap], None]
+        self,
+        mapper: "Mapper",
+        queue_size: int,
+        health: Health,
+        on_map: Callable[[Frame, LocalMap], None],
+        wants_lanes: Callable[[], bool],
     ) -> None:
         """Returns once the network is warm."""
-        self._mapper, self._health, self._on_map = mapper, health, on_map
+        self._mapper, self._health, self._on_map, self._wants_lanes = mapper, health, on_map, wants_lanes
         self._failure: Exception | None = None
         self._busy_since: float | None = None
         self._thread = WorkThread("mapper", self._map, queue_size, self._on_error)
@@ -52,6 +57,7 @@ class MapperThread:
     def _map(self, waiting: tuple[Frame, float]) -> None:
         frame, received_at = waiting
         self._busy_since = started_at = time.monotonic()
+        self._mapper.finds_lanes = self._wants_lanes()
         try:
             local_map = self._mapper.step(frame)
         finally:

@@ -20,6 +20,7 @@ from mambamap_ros.ros.mapper_thread import MapperThread
 from mambamap_ros.ros.parameter_files import check_parameter_file
 from mambamap_ros.ros.parameters import Parameters, declare_parameters, follow_min_score
 from mambamap_ros.ros.publishers.global_map import GlobalMapPublisher
+from mambamap_ros.ros.publishers.lanes import LanePublisher
 from mambamap_ros.ros.publishers.local_map import LocalMapPublisher
 from mambamap_ros.ros.publishers.overlay import OverlayPublisher
 from mambamap_ros.ros.subscribers import backends
@@ -62,10 +63,11 @@ class MambaMapNode(Node):
         )
         _leave_a_core_for_ros()
         follow_min_score(self, partial(setattr, mapper, "min_score"))
-        self._health = Health(self)
-        self._mapper = MapperThread(mapper, parameters.queue_size, self._health, self._publish)
+        self._health, self._has_lanes = Health(self), False
+        self._mapper = MapperThread(mapper, parameters.queue_size, self._health, self._publish, self._wants_lanes)
 
         self._local_map = LocalMapPublisher(self, parameters)
+        self._lanes = LanePublisher(self, parameters)
         self._overlay = OverlayPublisher(self, self._health)
         # Only now that the network is warm, so that the first frames do not queue up behind it.
         self._subscribers = CamerasAndTf(self, parameters, self._health, self._mapper.submit)
@@ -89,8 +91,14 @@ class MambaMapNode(Node):
         if self._global_map:
             self._global_map.stop()
 
+    def _wants_lanes(self) -> bool:
+        self._has_lanes = self._lanes.is_watched() or self._local_map.is_watched() or self._overlay.is_watched()
+        return self._has_lanes
+
     def _publish(self, frame: Frame, local_map: LocalMap) -> None:
         self._local_map.publish(local_map)
+        if self._has_lanes:  # Or a subscriber that came during this frame would be told that there are none.
+            self._lanes.publish(local_map)
         self._overlay.add(frame, local_map)
         if self._global_map:
             self._global_map.add(local_map)

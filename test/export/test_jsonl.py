@@ -62,7 +62,7 @@ def test_only_the_stamp_the_pose_and_the_lines_are_required_and_other_keys_are_i
         ("0.75", "NaN", "elements.0.score"),
         ("[1.2346,-2.0],", "", "elements.0.points"),
         ("[1.2346,", "[Infinity,", "elements.0.points.0.0"),
-        ("}]}", "", "top level: Invalid JSON"),
+        ("[]}", "", "top level: Invalid JSON"),
     ],
 )
 def test_a_bad_line_is_named(tmp_path, old, new, message):

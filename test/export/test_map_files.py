@@ -94,7 +94,7 @@ def test_the_lane_lies_between_its_lines_and_every_line_is_typed_once(exported, 
     for lane in route(loaded, poses[0], poses[-1]):
         assert (lane.leftBound.attributes["type"], lane.rightBound.attributes["type"]) == ("line_thin", "road_border")
         assert area(lane).bounds[1::2] == pytest.approx((-2, 1.5), abs=0.01)
-    assert (metres_of(loaded, "line_thin"), metres_of(loaded, "road_border")) == pytest.approx((160, 319), abs=0.5)
+    assert (metres_of(loaded, "line_thin"), metres_of(loaded, "road_border")) == pytest.approx((160, 319.5), abs=0.5)
     (crosswalk,) = [lane for lane in loaded.laneletLayer if lane.attributes["subtype"] == "crosswalk"]
     assert area(crosswalk).hausdorff_distance(shapely.Polygon(CROSSING.points)) < 0.01
     assert line(crosswalk.leftBound).length == pytest.approx(7, abs=0.01)
@@ -131,7 +131,7 @@ U_TURN = [planar_pose(50 + 1.6 * np.sin(a), 1.6 - 1.6 * np.cos(a), a) for a in n
 def test_manoeuvres_can_be_routed(exported, route, poses):
     loaded = exported(drive(STREET, poses))
     lanes = route(loaded, poses[0], poses[-1])
-    assert len(lanes) == len(roads(loaded))
+    assert all(lane.attributes["one_way"] == "yes" for lane in lanes)
     assert shapely.union_all(list(map(area, lanes))).contains(shapely.MultiPoint([pose[:2, 3] for pose in poses]))
 
 

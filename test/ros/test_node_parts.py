@@ -105,8 +105,11 @@ def test_the_bag_that_run_writes_has_the_nodes_messages(tmp_path):
         assert written.types == {
             "/mambamap/map": "mambamap_ros/msg/VectorMap",
             "/mambamap/markers": "visualization_msgs/msg/MarkerArray",
+            "/mambamap/lanes": "mambamap_ros/msg/LaneMap",
+            "/mambamap/ego_lane": "nav_msgs/msg/Path",
+            "/mambamap/road": "nav_msgs/msg/OccupancyGrid",
         }
-        stored = [data for _, _, data in written.serialized(written.types)]
+        stored = [data for _, _, data in written.serialized(["/mambamap/map", "/mambamap/markers"])]
     for data, message, kind in zip(stored, expected, 3 * [VectorMap, MarkerArray], strict=True):
         assert deserialize_message(data, kind) == deserialize_message(serialize_message(message), kind)
 

@@ -58,7 +58,7 @@ def evaluate(
 
     from mambamap_ros.evaluation.scenes import evaluate_mapper, evaluate_maps
     from mambamap_ros.evaluation.submission import writing_submission
-    from mambamap_ros.evaluation.table import ap_table, steadiness_table
+    from mambamap_ros.evaluation.table import ap_table, lanes_table, steadiness_table
     from mambamap_ros.export import jsonl
     from mambamap_ros.sources.datasets import is_dataset, open_dataset
 
@@ -97,7 +97,7 @@ def evaluate(
     if as_json:
         print(json.dumps(result.to_dict() | {"scenes": [opened.name for opened in scenes]}, indent=2))
     else:
-        Console().print(ap_table(result), steadiness_table(result))
+        Console().print(ap_table(result), steadiness_table(result), lanes_table(result) if result.lanes else "")
 
 
 def _bag(bag: Path, map_file: Path, origin: str | None, settings: "TopicSettings") -> "Scene":

@@ -33,6 +33,7 @@ def to_geojson(
             ),
             "properties": {
                 "label": element.label.value,
+                "marking": element.marking.value,
                 "score": round(element.score, 3),
                 "sightings": element.frames_tracked,
                 "sigma": rounded_metres(element.sigma[:, 0]),

@@ -1,4 +1,4 @@
-"""A bag of what the node would have published on `~/map` and `~/markers`."""
+"""A bag of what the node would have published on `~/map`, `~/markers`, `~/lanes`, `~/ego_lane` and `~/road`."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -10,6 +10,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from mambamap_ros.data.local_map import LocalMap
+from mambamap_ros.export.messages.lanes import ego_path, lane_map, occupancy_grid
 from mambamap_ros.export.messages.markers import DEFAULT_LIFETIME_S, Markers
 from mambamap_ros.export.messages.vector_map import vector_map
 from mambamap_ros.export.pictures.shapes import Shape
@@ -28,6 +29,8 @@ class MapBag:
         recorded_ns = max(0, recorded_ns)  # A stamp can be negative, and a time of recording cannot.
         self._writer.add("/mambamap/map", recorded_ns, message)
         self._writer.add("/mambamap/markers", recorded_ns, self._markers.update(message.header, shapes))
+        for topic, build in (("lanes", lane_map), ("ego_lane", ego_path), ("road", occupancy_grid)):
+            self._writer.add(f"/mambamap/{topic}", recorded_ns, build(_type_with_defaults, local_map))
 
     def close(self) -> None:
         self._writer.close()

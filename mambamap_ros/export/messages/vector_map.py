@@ -12,7 +12,7 @@ def vector_map(types: Types, local_map: LocalMap) -> Any:
     return types("mambamap_ros/msg/VectorMap")(
         header=header(types, local_map),
         fixed_frame=local_map.fixed_frame,
-        ego_pose=_pose(types, local_map.ego_pose),
+        ego_pose=pose(types, local_map.ego_pose),
         range_x=float(local_map.map_range[0]),
         range_y=float(local_map.map_range[1]),
         cameras=local_map.cameras,
@@ -32,9 +32,9 @@ def points(types: Types, on_ground: Array) -> list[Any]:
     return [point(x=x, y=y, z=0.0) for x, y in on_ground.tolist()]
 
 
-def _pose(types: Types, pose: Array) -> Any:
-    position = dict(zip("xyz", pose[:3, 3].tolist(), strict=True))
-    orientation = dict(zip("xyzw", quaternion_of(pose).tolist(), strict=True))
+def pose(types: Types, matrix: Array) -> Any:
+    position = dict(zip("xyz", matrix[:3, 3].tolist(), strict=True))
+    orientation = dict(zip("xyzw", quaternion_of(matrix).tolist(), strict=True))
     return types("geometry_msgs/msg/Pose")(
         position=types("geometry_msgs/msg/Point")(**position),
         orientation=types("geometry_msgs/msg/Quaternion")(**orientation),

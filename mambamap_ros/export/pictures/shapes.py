@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from mambamap_ros.data.lanes import Lane, Side, StopLine
 from mambamap_ros.data.local_map import Label, LocalMap, MapElement, Marking
 from mambamap_ros.geometry.poses import Array
 
@@ -25,6 +27,9 @@ STYLES = {
     Label.CROSSING: Style("crossing", (50, 140, 255)),
 }
 TRUTH = Style("ground truth", (255, 255, 255), 1)
+DASHED = Style("dashed", (255, 250, 215))
+STOP_LINE = Style("stop line", (200, 150, 255), 3)
+EGO_LANE, LANE = Style("ego lane", (0, 235, 190), 3), Style("lane", (0, 190, 160), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +48,18 @@ class Shape:
 
 def shapes_of(local_map: LocalMap, truth: Sequence[MapElement] = ()) -> list[Shape]:
     """In the vehicle frame. Later ones are drawn over earlier ones."""
-    return [*true_shapes(truth), *element_shapes(sorted(local_map.elements, key=lambda each: each.score))]
+    elements = sorted(local_map.elements, key=lambda each: each.score)
+    return [
+        *true_shapes(truth),
+        *map(_lane_shape, local_map.lanes),
+        *element_shapes(elements),
+        *stop_line_shapes(local_map.stop_lines),
+    ]
 
 
-def element_shapes(elements: Iterable[MapElement]) -> list[Shape]:
+def element_shapes(elements: Sequence[MapElement]) -> list[Shape]:
+    """A divider's longest dashed stretch is drawn over it."""
+    dashed = [Shape(DASHED, each.id, points, each.score) for each in elements if len(points := _dashed_part(each)) > 1]
     return [
         Shape(
             style=STYLES[each.label],
@@ -58,7 +71,11 @@ def element_shapes(elements: Iterable[MapElement]) -> list[Shape]:
             carried_over=not each.detected,
         )
         for each in elements
-    ]
+    ] + dashed
+
+
+def stop_line_shapes(lines: Iterable[StopLine]) -> list[Shape]:
+    return [Shape(STOP_LINE, line.id, line.points[:, :2], line.score) for line in lines]
 
 
 def true_shapes(elements: Iterable[MapElement]) -> list[Shape]:
@@ -68,6 +85,23 @@ def true_shapes(elements: Iterable[MapElement]) -> list[Shape]:
 def legend_of(shapes: Iterable[Shape]) -> list[Style]:
     """The three classes always, and any other style that is in use."""
     return list(dict.fromkeys([*STYLES.values(), *(shape.style for shape in shapes)]))
+
+
+def _dashed_part(element: MapElement) -> Array:
+    if not element.markings:
+        return element.points if element.marking is Marking.DASHED else element.points[:0]
+    runs = groupby(range(len(element.points)), key=element.markings.__getitem__)
+    return element.points[max((list(run) for marking, run in runs if marking is Marking.DASHED), key=len, default=[])]
+
+
+def _lane_shape(lane: Lane) -> Shape:
+    left, right = map(_side_text, lane.sides_at())
+    facts = {"direction": lane.direction.value, "left": left, "right": right}
+    return Shape(EGO_LANE if lane.ego else LANE, lane.id, lane.centre, lane.confidence, facts=facts)
+
+
+def _side_text(side: Side) -> str:
+    return side.kind.value if side.neighbour is None else f"{side.kind.value} to lane {side.neighbour}"
 
 
 def _paint(element: MapElement) -> dict[str, str]:

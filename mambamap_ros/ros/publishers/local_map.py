@@ -17,8 +17,11 @@ class LocalMapPublisher:
         self._marker_arrays = node.create_publisher(MarkerArray, "~/markers", 10)
         self._markers = Markers(ros_type, parameters.marker_lifetime)
 
+    def is_watched(self) -> bool:
+        return bool(self._marker_arrays.get_subscription_count())
+
     def publish(self, local_map: LocalMap) -> None:
         message = to_message(local_map)
         self._maps.publish(message)
-        if self._marker_arrays.get_subscription_count():
+        if self.is_watched():
             self._marker_arrays.publish(self._markers.update(message.header, shapes_of(local_map)))

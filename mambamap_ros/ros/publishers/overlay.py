@@ -22,8 +22,11 @@ class OverlayPublisher:
             "overlay", self._publish, 1, lambda error: health.problem("mapping", f"overlay: {error!r}")
         )
 
+    def is_watched(self) -> bool:
+        return bool(self._raw.get_subscription_count() or self._compressed.get_subscription_count())
+
     def add(self, frame: Frame, local_map: LocalMap) -> None:
-        if self._raw.get_subscription_count() or self._compressed.get_subscription_count():
+        if self.is_watched():
             self._thread.submit((frame, local_map))
 
     def stop(self) -> None:

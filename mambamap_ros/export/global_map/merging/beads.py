@@ -28,6 +28,7 @@ BEAD = np.dtype(
         ("votes", "f4", 2),  # By how much each link leads its rivals.
         ("stops", "f4", 2),  # The part of `seen` in which the line ended here.
         ("overhang", "f4", 2),  # How far past the bead the line went when it last ended here.
+        ("paint", "f4", 2),  # The parts of `seen` in which it was solid, and dashed.
         ("viewed", "f4"),  # Sums of attention.
         ("seen", "f4"),
         ("scored", "f4"),
@@ -70,7 +71,7 @@ def add_lines(tiles: Tiles, elements: Sequence[MapElement], view: View, earlier:
     for row in rows:
         seen[row] = True
     attention = view.attention(beads["position"]) * (in_view | seen)
-    count_view(beads, view, attention, "stops", "votes")
+    count_view(beads, view, attention, "stops", "votes", "paint")
     alive &= seen | ~in_view | (beads["seen"] >= FORGOTTEN_SUPPORT * beads["viewed"])
     beads["votes"][seen[:, None] & ~np.isin(beads["link"] // 2, beads["key"][alive])] = 0
     for stroke, row, along in zip(strokes, rows, stations, strict=True):
@@ -160,6 +161,7 @@ def _updated(beads: np.ndarray, stroke: Stroke, along: Array, attention: Array) 
     beads["tangent"] = turned / np.linalg.norm(turned, axis=1, keepdims=True)
     beads["seen"] += attention
     beads["scored"] += attention * stroke.element.score
+    beads["paint"] += attention[:, None] * stroke.paint[(along / stroke.along[1]).round().astype(int)]
     beads["sightings"] += 1
     beads["track"] = stroke.element.id
 

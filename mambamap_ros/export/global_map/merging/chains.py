@@ -3,11 +3,12 @@
 from bisect import bisect
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 import shapely
 from scipy.spatial import cKDTree
 
-from mambamap_ros.data.local_map import Label
+from mambamap_ros.data.local_map import Label, Marking
 from mambamap_ros.export.global_map.merging.view import LEAST_SIGHTINGS, LEAST_SUPPORT, GlobalElement
 from mambamap_ros.geometry.polylines import arc_lengths
 from mambamap_ros.geometry.poses import Array
@@ -19,6 +20,8 @@ _SURE_STOP = 0.8
 _SHORTEST_M = 1.5
 _SCRAP_BEADS, _SCRAP_SUPPORT = 20, 0.65  # False lines overlap by chance for a few metres, so short ones need more.
 _SIMPLIFY_M = 0.03
+_PAINT_BEADS = 5
+_MARKINGS = (Marking.UNKNOWN, Marking.SOLID, Marking.DASHED)
 
 
 def lines_of(beads: np.ndarray) -> list[GlobalElement]:
@@ -105,7 +108,7 @@ def _line(chain: np.ndarray, entered_by: np.ndarray, closed: bool) -> GlobalElem
     needed = np.interp(len(chain), [0, _SCRAP_BEADS], [_SCRAP_SUPPORT, LEAST_SUPPORT])
     if chain["sightings"].max() < LEAST_SIGHTINGS or chain["seen"].sum() < needed * chain["viewed"].sum():
         return None
-    points = np.column_stack([chain["position"], np.sqrt(chain["scored"] / chain["precision"])])
+    points = np.column_stack([chain["position"], np.sqrt(chain["scored"] / chain["precision"]), _markings(chain)])
     if closed:
         points = np.concatenate([points, points[:1]])
     else:
@@ -114,7 +117,7 @@ def _line(chain: np.ndarray, entered_by: np.ndarray, closed: bool) -> GlobalElem
     if arc_lengths(points[:, :2])[-1] < _SHORTEST_M:
         return None
     points = points[_corners(points)]
-    return GlobalElement(
+    line = GlobalElement(
         id=int(chain["key"].min()) * 2,
         label=Label.BOUNDARY if chain["is_boundary"][0] else Label.DIVIDER,
         score=min(1.0, float(chain["scored"].sum() / chain["viewed"].sum())),
@@ -123,14 +126,23 @@ def _line(chain: np.ndarray, entered_by: np.ndarray, closed: bool) -> GlobalElem
         frames_tracked=int(chain["sightings"].max()),
         heights=points[:, 2],
     )
+    return line.marked([_MARKINGS[int(index)] for index in points[:, 4].tolist()])
+
+
+def _markings(chain: np.ndarray) -> np.ndarray:
+    """Indices into `_MARKINGS`. Dashed allows a lane change, so it needs a clear lead."""
+    solid, dashed, seen = cv2.blur(np.column_stack([chain["paint"], chain["seen"]]), (1, _PAINT_BEADS)).T
+    return np.where(dashed > 0.2 * seen + 2 * solid, 2, solid > 0.2 * seen + dashed)
 
 
 def _tip(bead: np.void, side: int, point: Array) -> Array:
-    return np.asarray(point + np.pad(bead["tangent"] * (2 * side - 1) * bead["overhang"][side], (0, 2)))
+    return np.asarray(point + np.pad(bead["tangent"] * (2 * side - 1) * bead["overhang"][side], (0, 3)))
 
 
 def _corners(points: Array) -> np.ndarray:
-    """The rows that the shape needs, and every tenth for the sake of heights and sigma."""
+    """The rows that the shape and the markings need, and every tenth for the sake of heights and sigma."""
     numbered = shapely.linestrings(np.column_stack([points[:, :2], np.arange(len(points))]))
     needed = shapely.get_coordinates(shapely.simplify(numbered, _SIMPLIFY_M, preserve_topology=False), include_z=True)
-    return np.union1d(needed[:, 2].astype(int), [*range(0, len(points), 10), len(points) - 1])
+    changes = np.flatnonzero(np.diff(points[:, 4])).tolist()
+    others = [*range(0, len(points), 10), len(points) - 1, *changes, *(row + 1 for row in changes)]
+    return np.union1d(needed[:, 2].astype(int), others)

@@ -8,11 +8,13 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
+from mambamap_ros.data.lanes import StopLine
 from mambamap_ros.data.local_map import Label, LocalMap, MapElement
 from mambamap_ros.export.global_map.level import Level
 from mambamap_ros.export.global_map.merging.beads import BEAD, add_lines
 from mambamap_ros.export.global_map.merging.chains import lines_of
 from mambamap_ros.export.global_map.merging.crossings import CROSSING, add_crossings, outlines_of
+from mambamap_ros.export.global_map.merging.stop_lines import STOP_LINE, add_stop_lines, stop_lines_of
 from mambamap_ros.export.global_map.merging.tiles import Tiles
 from mambamap_ros.export.global_map.merging.view import GlobalElement, View
 from mambamap_ros.geometry.poses import Array, yaw_of
@@ -32,7 +34,7 @@ class MapPart:
 
     def __init__(self, fixed_frame: str, level: Level) -> None:
         self.fixed_frame, self.level = fixed_frame, level
-        self._beads, self._crossings = Tiles(BEAD), Tiles(CROSSING)
+        self._beads, self._crossings, self._stop_lines = Tiles(BEAD), Tiles(CROSSING), Tiles(STOP_LINE)
         self._has_sigma = False
         self._earlier: deque[View] = deque(maxlen=_MOST_EARLIER_VIEWS)
         self._place = np.full(2, np.inf)
@@ -67,6 +69,7 @@ class MapPart:
         self._has_sigma |= any(len(element.sigma) for element in elements)
         add_lines(self._beads, [e for e in elements if e.label is not Label.CROSSING], view, earlier)
         add_crossings(self._crossings, [e for e in elements if e.label is Label.CROSSING], view, earlier)
+        add_stop_lines(self._stop_lines, local_map.stop_lines, view, earlier)
 
     def _views_before(self, view: View) -> Sequence[View]:
         """Those that may have covered the same ground. This one is kept for the next."""
@@ -99,6 +102,10 @@ class MapPart:
         if self._elements is None:
             self._elements = self._elements_of(self._beads.all(), self._crossings.all())
         return list(self._elements)
+
+    def stop_lines(self) -> list[StopLine]:
+        """Their points have a height too."""
+        return stop_lines_of(self._stop_lines.all())
 
     def near(self, position: Array, radius: float) -> list[GlobalElement]:
         """Nearest first. Lines are cut at the radius."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from mambamap_ros.data.local_map import Label, MapElement
+from mambamap_ros.data.local_map import Label, MapElement, Marking
 from mambamap_ros.export.global_map.merging.view import View, sigma_of
 from mambamap_ros.geometry.polylines import arc_lengths, interpolated
 from mambamap_ros.geometry.poses import Array
@@ -26,6 +26,8 @@ class Stroke(NamedTuple):
     along: Array
     variances: Array
     """Across the line."""
+    paint: Array
+    """[n, 2]: whether it is solid, and whether it is dashed."""
     closed: bool
     stops: tuple[bool, bool]
     """Whether the line itself begins and ends here, and is not just cut."""
@@ -79,21 +81,25 @@ def _without_spikes(rows: Array) -> Array:
 
 
 def _sampled(element: MapElement, view: View) -> Stroke | None:
-    rows = _without_spikes(np.column_stack([element.points, sigma_of(element)]))
+    rows = _without_spikes(np.column_stack([element.points, sigma_of(element), _paint_of(element)]))
     known = arc_lengths(rows[:, :2])
     if known[-1] < _SHORTEST_M:
         return None
     along = np.linspace(0, known[-1], round(known[-1] / _SAMPLE_M) + 1)
-    points, sigma = np.hsplit(interpolated(along, known, rows), 2)
+    points, sigma, paint = np.hsplit(interpolated(along, known, rows), 3)
     indices = np.arange(len(along))
     chords = points.take(indices + 2, axis=0, mode="clip") - points.take(indices - 2, axis=0, mode="clip")
     angles = np.arctan2(chords[:, 1], chords[:, 0])
     tangents = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     variances = ((sigma * tangents[:, ::-1]) ** 2).sum(axis=1)
     begins, ends = view.inside(points[[0, -1]]).tolist()
-    return Stroke(
-        element, view.to_world(points), tangents @ view.rotation.T, along, variances, element.closed, (begins, ends)
-    )
+    positions, tangents = view.to_world(points), tangents @ view.rotation.T
+    return Stroke(element, positions, tangents, along, variances, paint, element.closed, (begins, ends))
+
+
+def _paint_of(element: MapElement) -> Array:
+    markings = element.markings or [element.marking] * len(element.points)
+    return np.array([(marking is Marking.SOLID, marking is Marking.DASHED) for marking in markings], float)
 
 
 def _without(stroke: Stroke, echo: np.ndarray) -> list[Stroke]:
@@ -106,5 +112,6 @@ def _without(stroke: Stroke, echo: np.ndarray) -> list[Stroke]:
         if along[-1] >= _SHORTEST_M:
             stops = (stroke.stops[0] and start == 0, stroke.stops[1] and stop == len(echo))
             positions, tangents = stroke.positions[start:stop], stroke.tangents[start:stop]
-            parts.append(Stroke(stroke.element, positions, tangents, along, stroke.variances[start:stop], False, stops))
+            variances, paint = stroke.variances[start:stop], stroke.paint[start:stop]
+            parts.append(Stroke(stroke.element, positions, tangents, along, variances, paint, False, stops))
     return parts

@@ -14,7 +14,7 @@ from mambamap_ros.export.map_files import with_origins
 from mambamap_ros.export.origin import Origin
 from mambamap_ros.export.pictures.events import Event
 from mambamap_ros.export.pictures.frame_picture import CameraView
-from mambamap_ros.export.pictures.shapes import Shape, Style, element_shapes, legend_of, true_shapes
+from mambamap_ros.export.pictures.shapes import Shape, Style, element_shapes, legend_of, stop_line_shapes, true_shapes
 from mambamap_ros.geometry.poses import Array, yaw_of
 
 _CENTIMETRES, _TENTHS = 100, 10
@@ -74,7 +74,7 @@ class DriveRecord:
         parts, styles = [], []
         for index, (part, part_origin) in enumerate(with_origins(self._map, origin)):
             shapes = true_shapes(self._truth.parts[index].elements() if self._truth else [])
-            shapes += element_shapes(part.elements())
+            shapes += element_shapes(part.elements()) + stop_line_shapes(part.stop_lines())
             styles += legend_of(shapes)
             parts.append(_part_record(part, shapes, part_origin))
         return {

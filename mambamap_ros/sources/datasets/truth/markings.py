@@ -22,10 +22,12 @@ class MarkedLines:
         if not self._markings:
             return Marking.UNKNOWN
         inner = resample(line, _SAMPLES + 2)[1:-1]  # An end may be shared with a line of another kind.
-        in_world = transform_points(planar_pose(ego_pose[0, 3], ego_pose[1, 3], yaw_of(ego_pose)), inner)
-        nearest = self._index.nearest(shapely.points(in_world[:, :2]))
-        marking, count = Counter(self._markings[index] for index in nearest).most_common(1)[0]
+        marking, count = Counter(self.markings_at(inner, ego_pose)).most_common(1)[0]
         return marking if count >= _AGREEING else Marking.UNKNOWN
+
+    def markings_at(self, points: Array, ego_pose: Array) -> list[Marking]:
+        in_world = transform_points(planar_pose(ego_pose[0, 3], ego_pose[1, 3], yaw_of(ego_pose)), points)
+        return [self._markings[index] for index in self._index.nearest(shapely.points(in_world[:, :2]))]
 
     def mark(self, elements: list[MapElement], ego_pose: Array) -> list[MapElement]:
         return [
