@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 
 from mambamap_ros.data.decoding import decode, whole_jpeg
 from mambamap_ros.data.frame import CameraImage, Frame
@@ -37,7 +38,7 @@ _PERIOD_NS = 450_000_000  # A little under the models' half second, since stamps
 _LEAST_STEP_M = 0.5
 _MOST_FRAMES = 50
 _SAMPLE_COUNT, _SAMPLE_RANGE = 8, (60.0, 30.0)
-_CROSSING_IN_SIGHT_M = 25.0
+_IN_SIGHT_M = 20.0
 _JPEG_QUALITY = 95
 
 
@@ -65,7 +66,7 @@ def write_dataset(fits: Sequence[Fit], folder: Path, on_frame: Callable[[int], o
     if not placed:
         raise InputError(f"no frame is left to label: {describe(left_out)}")
     uses, gap = split_by_place(
-        np.array([place for place, _ in placed]), np.array([_sees_crossing(*each) for each in placed])
+        np.array([place for place, _ in placed]), np.array([_lines_in_sight(*each) for each in placed])
     )
     writer = _Writer(folder, len(placed), on_frame)
     for fit, own, own_uses in zip(fits, picks, np.split(uses, np.cumsum([*map(len, picks)])), strict=False):
@@ -103,11 +104,9 @@ def _picks(fit: Fit, left_out: Counter[str]) -> Iterator[_Pick]:
         yield from (_Pick(row, roads) for row in covered.tolist())
 
 
-def _sees_crossing(position: Any, roads: Roads) -> bool:
-    return any(
-        np.linalg.norm(outline - position, axis=1).min() < _CROSSING_IN_SIGHT_M
-        for outline in roads.lines[Label.CROSSING]
-    )
+def _lines_in_sight(position: Any, roads: Roads) -> list[int]:
+    """Of each class."""
+    return [int(shapely.dwithin(roads.shapes[label], shapely.Point(position), _IN_SIGHT_M).sum()) for label in Label]
 
 
 def _drives(recording: Recording, picks: Sequence[_Pick], uses: Any) -> Iterator[tuple[Use, Roads, int]]:

@@ -14,7 +14,7 @@ from mambamap_ros.sources.datasets.scene import FirstFrames, Scene
 from mambamap_ros.sources.datasets.site.lines import runs
 from mambamap_ros.synth.dataset import Variety, write_drives
 
-_MOST_VALIDATION_FRAMES = 500
+_MOST_VALIDATION_FRAMES, _CLIP_FRAMES = 500, 7
 _FRAMES, _REHEARSED_SHARE, _DRIVES_A_MINUTE = 6, 1 / 3, 4
 _SEED = 170_000  # Far from those that the shipped models were trained on.
 _log = logging.getLogger(__name__)
@@ -34,12 +34,14 @@ def own_roads(root: Path) -> tuple[list[Scene], list[Scene]]:
         scene.require_map()
     if not validation:
         _log.warning("%s has no place for validation, so what the model gains there is not measured", root)
-    return train, validation[:: 1 + sum(map(len, validation)) // _MOST_VALIDATION_FRAMES]
+    # A batch follows a few clips, so long ones would show it the same few places step after step.
+    clips = [FirstFrames(scene, _CLIP_FRAMES, start) for scene in train for start in range(0, len(scene), _CLIP_FRAMES)]
+    return [*clips], validation[:: 1 + sum(map(len, validation)) // _MOST_VALIDATION_FRAMES]
 
 
 def _by_place(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
     positions = [[scene.stamp_and_pose(index)[1][:2, 3] for index in range(len(scene))] for scene in scenes]
-    uses, _ = split_by_place(np.concatenate(positions), np.zeros(sum(map(len, scenes)), bool))
+    uses, _ = split_by_place(np.concatenate(positions), np.zeros((sum(map(len, scenes)), 1)))
     by_use: dict[int, list[Scene]] = {use: [] for use in Use}
     for scene, own in zip(scenes, np.split(uses, np.cumsum([*map(len, scenes)])), strict=False):
         for use in (Use.TRAIN, Use.VALIDATION):

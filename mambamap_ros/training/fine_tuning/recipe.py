@@ -18,6 +18,8 @@ def recipe(model: ModelConfig, start: Path, dataset: Path, licence: str | None, 
     if has_surfaces:
         # The rendered drives have image labels, which keep each surface meaning what it did.
         phase |= {"learning_rate": 1e-3, "backbone_learning_rate": 3e-4, "road_weight": 30}
+        if model.backbone.name.startswith("mobilenetv4"):  # Their gradients are slow on a CPU.
+            phase["frozen"] = ["*.blocks.2.0.dw_*.conv.*", "*.blocks.3.*.dw_*.conv.*"]
     elif model.backbone.name == DEFORMABLE_RESNET:  # The paper's size, whose frames fit in memory one at a time.
         phase |= {"learning_rate": 1e-4, "backbone_learning_rate": 1e-5, "dense_weight": 0, "accumulation": 4}
     else:

@@ -37,11 +37,11 @@ class Roads:
         return [self.marked_dividers.marking_along(line, np.eye(4)) for line in self.lines[Label.DIVIDER]]
 
     @cached_property
-    def _shapes(self) -> dict[Label, list[shapely.LineString]]:
+    def shapes(self) -> dict[Label, list[shapely.LineString]]:
         return {label: [shapely.LineString(line) for line in lines] for label, lines in self.lines.items()}
 
     def in_range(self, ego_pose: Array, map_range: MapRange) -> Lines:
-        return in_range(self._shapes, ego_pose, map_range)
+        return in_range(self.shapes, ego_pose, map_range)
 
     def elements(self, ego_pose: Array, map_range: MapRange) -> list[MapElement]:
         """Those in range, in the vehicle frame. Their ids do not last from frame to frame."""
