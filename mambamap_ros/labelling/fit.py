@@ -16,7 +16,7 @@ from mambamap_ros.sources.datasets.site.site_map import SiteMap
 
 _NEAR_M = 15.0
 _BESIDE_LANE_M, _ON_KERB_M = 0.5, 0.5
-_METRES_A_RADIAN = 2.0
+_METRES_A_RADIAN, _HALF_LANE_M = 2.0, 2.2
 _SPOILT_M = 11
 _SHIFTS = (np.arange(-12, 13)[:, None] + 1j * np.arange(-12, 13)).ravel()
 _MOST_TRIED = 400
@@ -64,8 +64,17 @@ class Fit:
     @cached_property
     def score(self) -> float:
         """For choosing among the frames that a map may mean. A frame adds 1 in the middle of a lane."""
-        off_centre = self._by_course.query(_course(self._places, self._headings))[0]
-        return float(((1 + (1 - off_centre / 2).clip(0)) * self.covered).sum() / 2)
+        return float(((1 - self._off_centre(self._places, self._headings) / _HALF_LANE_M / 2) * self.covered).sum())
+
+    @property
+    def metres_off_centre(self) -> float:
+        """Typically. It is 0 if the map's lanes cannot tell."""
+        if not self.site.lanes_fill_road:
+            return 0.0
+        places, headings = self._places[self.covered], self._headings[self.covered]
+        rows = self._by_course.query(_course(places, headings))[1]
+        aside = abs(((places - self._lanes.places[rows]) / self._lanes.headings[rows]).imag)
+        return float(np.median(aside * (self._lanes.half_widths[rows] < _HALF_LANE_M)))
 
     @cached_property
     def problem(self) -> str:
@@ -74,9 +83,10 @@ class Fit:
         share = self._share(places, headings) if len(places) else 0
         if len(places) and share < _GOOD:
             shares = np.array([self._share(places + shift, headings) for shift in _SHIFTS])
-            best = (shares - 0.002 * abs(_SHIFTS)).argmax()
-            if shares[best] > max(_GOOD, share + _GAIN) and (self.site.lanes_fill_road or share < _LEAST):
-                return f"the drive lies about {abs(_SHIFTS[best]):.0f} m to one side of the map's roads"
+            better = _SHIFTS[shares > max(_GOOD, share + _GAIN)]
+            if len(better) and (self.site.lanes_fill_road or share < _LEAST):
+                best = min(better, key=lambda by: self._off_centre(places + by, headings).mean() + 0.1 * abs(by))
+                return f"the drive lies about {abs(best):.0f} m to one side of the map's roads"
         if share >= _LEAST and self.covered.any():
             return ""
         positions = self.recording.positions[:: 1 + len(self._places) // _MOST_TRIED]
@@ -119,6 +129,9 @@ class Fit:
             heights[row] = guides.heights[near][best]
             offset = heights[row] - own[row]
         return np.column_stack([self.recording.positions, heights])
+
+    def _off_centre(self, places: Any, headings: Any) -> Array:
+        return np.asarray(self._by_course.query(_course(places, headings))[0].clip(max=_HALF_LANE_M))
 
     def _on_lane(self, places: Any, headings: Any) -> Any:
         gaps, rows = self._by_course.query(_course(places, headings), 8, distance_upper_bound=_NEAR_M)

@@ -18,6 +18,7 @@ from mambamap_ros.sources.topics.topic_settings import TopicSettings
 _LONGEST_M, _LONGEST_STEP_M = 200.0, 30.0
 _CLEARLY_BETTER = 1.05
 _CERTAIN = 0.85
+_OFF_CENTRE_M = 0.8
 
 
 class Stretch(NamedTuple):
@@ -47,7 +48,11 @@ def survey(
         raise InputError(f"{problems[0]}; check the localisation, or give the map's --origin")
     for problem in problems:
         warn(f"a bag is left out, since {problem}")
-    return [fit for fit in fits if not fit.problem]
+    fits = [fit for fit in fits if not fit.problem]
+    for fit in fits:
+        if (metres := fit.metres_off_centre) > _OFF_CENTRE_M:
+            warn(f"{fit.recording.path} runs {metres:.1f} m off the middle of its lanes; check its localisation")
+    return fits
 
 
 def _score(fits: Sequence[Fit]) -> float:

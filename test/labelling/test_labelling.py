@@ -78,7 +78,7 @@ def test_label_keeps_mapped_ground_and_splits_it_by_place(capsys, tmp_path, site
     ("y", "yaw", "message"),
     [
         (1003.5, 0, "no nearer to the map than 927 m"),
-        (-7.75, 0, "about [45] m to one side"),
+        (-7.75, 0, "about [56] m to one side"),
         (-1.75, 1.6, "not follow"),
     ],
 )
@@ -98,6 +98,12 @@ def test_the_drive_tells_which_frame_latitude_and_longitude_mean(capsys, tmp_pat
         call(capsys, "label", bag, "--map", tmp_path / "site.osm", "--out", tmp_path / "d", "--origin", option)[0] == 0
     )
     assert lines_across(open_dataset(tmp_path / "d")[0], 0, Label.BOUNDARY) == [-1.75, 5.25]
+
+
+def test_a_drive_that_hugs_its_lanes_side_gives_a_warning(capsys, tmp_path, site):
+    bag = bag_along(tmp_path / "bag", range(40, 60, 5), y=-2.95)
+    code, printed = call(capsys, "label", bag, "--map", site, "--out", tmp_path / "data")
+    assert code == 0 and "runs 1.2 m off the middle" in printed.err
 
 
 def test_eval_scores_a_bag_and_maps_that_are_a_moment_off(capsys, tmp_path, site):
