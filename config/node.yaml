@@ -5,6 +5,7 @@
     device: auto
     precision: auto
     min_score: 0.3
+    calibration: true
 
     # Cameras are found by themselves. To choose them:
     # image_topics: [/CAM_FRONT/image_rect_compressed, /CAM_BACK/image_rect_compressed]

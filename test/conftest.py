@@ -49,3 +49,14 @@ def rendered(tmp_path_factory):
 def drive_copy(rendered, tmp_path):
     """One rendered drive, to be changed."""
     return shutil.copytree(rendered / "drive-7-0000", tmp_path / "drive-7-0000")
+
+
+@pytest.fixture(scope="session")
+def long_drive(tmp_path_factory):
+    """The frames of 100 m of rendered driving, which is enough to calibrate."""
+    from mambamap_ros.sources.datasets import open_dataset
+    from mambamap_ros.synth.dataset import Variety, write_drives
+
+    root = tmp_path_factory.mktemp("long_drive")
+    write_drives(root, drives=1, frames=22, seed=5, width=400, variety=Variety(conditions="day"))
+    return list(open_dataset(root)[0].frames())

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from mambamap_ros.cli.commands.bench import bench
+from mambamap_ros.cli.commands.calibrate import calibrate
 from mambamap_ros.cli.commands.convert import convert
 from mambamap_ros.cli.commands.doctor import doctor
 from mambamap_ros.cli.commands.eval import evaluate
@@ -38,6 +39,7 @@ app.command()(convert)
 app.command()(synth)
 app.command()(replay)
 app.command()(doctor)
+app.command()(calibrate)
 app.command("import-streammapnet")(import_streammapnet)
 app.command()(export)
 app.command()(bench)

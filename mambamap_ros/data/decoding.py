@@ -29,6 +29,10 @@ _START_OF_FRAME = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _WITHOUT_LENGTH = {0x00, 0x01, 0xFF, *range(0xD0, 0xDA)}
 
 
+_SAMPLE_SIDE, _NEARLY = 400, 0.8
+"""The longer side of the grey sample by which an image is checked. What is nearly that is left as it is."""
+
+
 def reduction_for(width: int, wanted_width: int) -> int:
     """The largest reduction that leaves at least `wanted_width` pixels."""
     return max(factor for factor in _JPEG_FLAGS if factor == 1 or width >= wanted_width * factor)
@@ -92,6 +96,20 @@ def decode(image: CameraImage, reduction: int = 1) -> Pixels:
         return pixels
     padded = cv2.copyMakeBorder(pixels, 0, -height % reduction, 0, -width % reduction, cv2.BORDER_REPLICATE)
     return cast(Pixels, cv2.resize(padded, None, fx=1 / reduction, fy=1 / reduction, interpolation=cv2.INTER_AREA))
+
+
+def sample_size(width: int, height: int) -> tuple[int, int]:
+    scale = _SAMPLE_SIDE / max(width, height)
+    return (width, height) if scale >= _NEARLY else (round(width * scale), round(height * scale))
+
+
+def decode_sample(image: CameraImage, decoded: Pixels | None = None) -> Pixels:
+    """[height, width], in grey. The image is not decoded again if `decoded` is large enough."""
+    side = max(image.camera.width, image.camera.height)
+    if decoded is None or max(decoded.shape) < min(side, _NEARLY * _SAMPLE_SIDE):
+        decoded = decode(image, reduction_for(side, _SAMPLE_SIDE))
+    grey, size = cv2.cvtColor(decoded, cv2.COLOR_BGR2GRAY), sample_size(decoded.shape[1], decoded.shape[0])
+    return cast(Pixels, cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
 
 
 def _check_calibrated_for(camera: Camera, width: int, height: int) -> None:

@@ -1,7 +1,8 @@
 """What the mapper takes: one round of camera images and where the vehicle was."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,8 @@ class Frame:
     global_frame: str = ""
     """The frame of the global map, if not the fixed frame: `map`, say, where that is `odom`."""
     global_from_fixed: Array | None = None
+    clock_offset_s: float = 0.0
+    """The poses are those of this much after the stamps, since the images' clock was found to be off."""
 
     def __post_init__(self) -> None:
         check_camera_count(len(self.images))
@@ -66,3 +69,16 @@ class Frame:
         if image.ego_pose is None or self.ego_pose is None:
             return mounted
         return mounted @ relative(image.ego_pose, self.ego_pose)
+
+
+@runtime_checkable
+class Retimable(Protocol):
+    """A source of frames that can look their poses up at other times than their stamps."""
+
+    def retime(self, clock_offset_s: float) -> None: ...
+
+
+def retime(frames: Iterable[Frame], clock_offset_s: float) -> None:
+    """Tells the source what the mapper has found. The mapper alone cannot know poses that are yet to come."""
+    if isinstance(frames, Retimable):
+        frames.retime(clock_offset_s)

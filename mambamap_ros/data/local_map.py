@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mambamap_ros.data.calibration import OFF, Calibration
 from mambamap_ros.data.lanes import Lane, StopLine
 from mambamap_ros.geometry.area import NOWHERE, Area
 from mambamap_ros.geometry.polylines import MapRange, depth_in_range
@@ -103,6 +104,11 @@ class LocalMap:
     """Where no camera has looked on this drive, in the vehicle frame. No element lies there."""
     out_of_view: Area = NOWHERE
     """Where none looks in this frame. Elements there are remembered ones."""
+    no_pose_cause: str = ""
+    calibration: Calibration = OFF
+    """What was corrected for this map."""
+    unfamiliar: dict[str, str] = field(default_factory=dict)
+    """The cameras that are unlike those that the model was trained with, each with the difference."""
     lanes: list[Lane] = field(default_factory=list)
     stop_lines: list[StopLine] = field(default_factory=list)
     road: NDArray[np.uint8] | None = None
@@ -137,3 +143,9 @@ def describe_masked(masked: Mapping[str, str]) -> str:
     for name, cause in masked.items():
         names.setdefault(cause, []).append(name)
     return "; ".join(f"camera{'s' * (len(each) > 1)} {', '.join(each)}: {cause}" for cause, each in names.items())
+
+
+def describe_unfamiliar(unfamiliar: Mapping[str, str]) -> str:
+    """As `problem; fix`."""
+    fix = "expect a poorer map, check the mounting, or fine-tune the model on this rig"
+    return f"{describe_masked(unfamiliar).replace('; ', '. ')}; {fix}"

@@ -6,13 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mambamap_ros.data.decoding import decode, reduction_for
 from mambamap_ros.data.frame import CameraImage, Frame
+from mambamap_ros.data.local_map import describe_unfamiliar
 from mambamap_ros.doctor.findings import Finding
 from mambamap_ros.doctor.motion import Motion
 from mambamap_ros.doctor.mountings import describe, mounting_findings
 from mambamap_ros.errors import InputError
-from mambamap_ros.mapper.images.camera_watch import CameraWatch
+from mambamap_ros.geometry.camera import Camera
+from mambamap_ros.mapper.calibration.survey import Survey
+from mambamap_ros.mapper.images.camera_watch import BLANK, COVERED
+from mambamap_ros.model.files.trained_rigs import TrainedRigs
 from mambamap_ros.sources.topics.cameras.camera_topics import CameraTopics
 from mambamap_ros.sources.topics.frame_assembler import FrameAssembler
 from mambamap_ros.sources.topics.inputs import Inputs, find_inputs, inputs_for
@@ -21,13 +24,14 @@ from mambamap_ros.sources.topics.topic_settings import TopicSettings
 
 Finder = Callable[[TopicSettings, Callable[[str], None]], Inputs]
 
-_SAMPLE_WIDTH = 100
+_UNMEASURED = "too little driving to check the calibration against the images; that takes about 50 m"
 
 
 class Checkup:
     """Call `start`, then `add` for each message on the topics that it returns, then `finish`."""
 
-    def __init__(self, settings: TopicSettings) -> None:
+    def __init__(self, settings: TopicSettings, rigs: TrainedRigs | None = None) -> None:
+        """`rigs` are those that the model was trained with."""
         self.cameras: list[CameraTopics] = []
         self.views: dict[str, tuple[Frame, CameraImage]] = {}
         """Each camera's first image that could be decoded, with the lens that it turned out to have."""
@@ -40,7 +44,7 @@ class Checkup:
             self._settings = settings.model_copy(update={"rig": ""})
             self._assembler = FrameAssembler(self._settings, self.warn, self._drop)
         self.transforms = self._assembler.transforms
-        self._motion, self._watch = Motion(), CameraWatch()
+        self._motion, self._survey, self._rigs = Motion(), Survey(), rigs
         self._frames = 0
         self._frame_names = ""
         self._messages: Counter[str] = Counter()
@@ -80,6 +84,7 @@ class Checkup:
         self._examine_frames(now_ns, final=True)
         cameras = [image.camera for _, image in self.views.values()]
         findings = [*self._notes, *self._stream_findings(), *mounting_findings(cameras), *self._motion.findings()]
+        findings += self._calibration_findings(cameras)
         return sorted(findings, key=lambda finding: not finding.serious)
 
     def facts(self) -> Iterator[str]:
@@ -92,6 +97,8 @@ class Checkup:
         if self._frames:
             source = self._assembler.pose_source
             yield f"{self._frames} frames; {self._frame_names}" + f"; poses from {source}" * bool(source)
+            if (state := self._survey.calibrator.calibration.state) != "corrected":
+                yield _UNMEASURED if state == "measuring" else "the images bear the calibration out"
 
     def _drop(self, cause: str) -> None:
         self._drops[cause] += 1
@@ -104,23 +111,27 @@ class Checkup:
             self._faults.update(frame.missing.values())
             if frame.stamped_pose:
                 self._motion.add(frame.stamped_pose)
-            else:
-                self._faults[f"no pose, so no memory: {frame.no_pose_cause}"] += 1
-            self._examine_images(frame)
+            self._examine(frame)
 
-    def _examine_images(self, frame: Frame) -> None:
-        samples = {}
+    def _examine(self, frame: Frame) -> None:
+        checked = self._survey.add(frame)
+        self._assembler.retime(checked.calibration.clock_offset_s)
+        if checked.frame.ego_pose is None:
+            self._faults[f"no pose, so no memory: {checked.frame.no_pose_cause}"] += 1
+        for name, cause in checked.masked.items():
+            self._faults[f"camera {name}: {cause}" + "; check the camera and its driver" * ("; " not in cause)] += 1
         for image in frame.images:
-            try:
-                samples[image.camera.name] = decode(image, reduction_for(image.camera.width, _SAMPLE_WIDTH))
-            except InputError as error:
-                self._faults[str(error)] += 1
-            else:
-                first = self.views.get(image.camera.name)
-                if not first or first[1].camera.is_distorted != image.camera.is_distorted:
-                    self.views[image.camera.name] = replace(frame, images=[image]), image
-        for name, cause in self._watch.faults(frame, samples).items():
-            self._faults[f"camera {name}: {cause}; check the camera and its driver"] += 1
+            first = self.views.get(image.camera.name)
+            is_new = not first or first[1].camera.is_distorted != image.camera.is_distorted
+            if is_new and checked.masked.get(image.camera.name) in (None, BLANK, COVERED):
+                self.views[image.camera.name] = replace(frame, images=[image]), image
+
+    def _calibration_findings(self, cameras: list[Camera]) -> Iterator[Finding]:
+        calibration = self._survey.calibrator.calibration
+        for message in calibration.findings():
+            yield Finding.of(message, False, "corrected while driving")
+        if self._rigs and (unfamiliar := self._rigs.unfamiliar(map(calibration.mounted, cameras))):
+            yield Finding.of(describe_unfamiliar(unfamiliar), serious=False)
 
     def _stream_findings(self) -> Iterator[Finding]:
         for camera in self.cameras:

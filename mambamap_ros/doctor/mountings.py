@@ -10,7 +10,7 @@ from mambamap_ros.doctor.findings import Finding
 from mambamap_ros.geometry.camera import Camera
 
 _HEIGHTS_M = (0.3, 4.5)
-_MOST_ROLL_DEG = 20
+_NOTABLE_ROLL_DEG = 10
 _MOST_PITCH_DEG = 60
 _DIRECTIONS = {"front": (1, 0), "back": (-1, 0), "rear": (-1, 0), "left": (0, 1), "right": (0, -1)}
 _CHECK_TF = "check its mounting in TF or the rig file against the ground grid"
@@ -19,9 +19,10 @@ _CHECK_TF = "check its mounting in TF or the rig file against the ground grid"
 def describe(camera: Camera) -> str:
     x, y, z = camera.vehicle_from_camera[:3, 3]
     lens = "fisheye" if camera.lens == "fisheye" else "distorted" if camera.is_distorted else "no distortion"
+    rolled = f", rolled by {roll:.0f}°" if abs(roll := np.degrees(camera.roll)) > _NOTABLE_ROLL_DEG else ""
     return (
         f"{camera.width}x{camera.height}, {lens}, at x {x:.2f} y {y:.2f} z {z:.2f} m, "
-        f"heading {round(np.degrees(camera.heading))}°, pitch {round(_pitch_deg(camera))}°"
+        f"heading {round(np.degrees(camera.heading))}°, pitch {round(_pitch_deg(camera))}°{rolled}"
     )
 
 
@@ -37,12 +38,6 @@ def mounting_findings(cameras: Sequence[Camera]) -> Iterator[Finding]:
         if abs(pitch) > _MOST_PITCH_DEG:
             yield Finding(False, f"camera {name} looks {abs(pitch):.0f}° {'up' if pitch > 0 else 'down'}", _CHECK_TF)
             continue
-        if abs(roll := np.degrees(np.arctan2(-pose[2, 0], -pose[2, 1]))) > _MOST_ROLL_DEG:
-            yield Finding(
-                False,
-                f"camera {name} is rolled by {abs(roll):.0f}°, and models are trained on upright images",
-                f"{_CHECK_TF}; if it is true, publish the images upright",
-            )
         if side := _side_not_faced(camera):
             heading = round(np.degrees(camera.heading))
             yield Finding(False, f"camera {name} is named '{side}' but has a heading of {heading}°", _CHECK_TF)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
+from mambamap_ros.data.calibration import OFF, Calibration
 from mambamap_ros.data.lanes import Crossed, Direction, Lane, Side, SideKind, StopLine
 from mambamap_ros.data.local_map import Label, LocalMap, MapElement, Marking
 from mambamap_ros.errors import InputError
@@ -93,6 +94,9 @@ class _Line(Settings, extra="ignore"):
     memory_cleared: str = ""
     global_frame: str = ""
     global_from_fixed: _Pose | None = None
+    no_pose_cause: str = ""
+    calibration: Calibration = OFF
+    unfamiliar: dict[str, str] = Field({})
     unseen: _Area = Field([], validate_default=True)
     out_of_view: _Area = Field([], validate_default=True)
     elements: list[Annotated[_Element, _made_into(MapElement)]]
@@ -124,6 +128,8 @@ def _record(source: object, schema: type[Settings]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> object:
+    if isinstance(value, Calibration):
+        return value.model_dump()
     if isinstance(value, Area):
         return value.rings()
     if schema := _SCHEMAS.get(type(value)):

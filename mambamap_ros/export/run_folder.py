@@ -115,7 +115,8 @@ class RunFolder:
             self._add_line(local_map)
             if self._next_name is not None:
                 self._change_drive(self._next_name, with_truth=truth is not None)
-        events = [*self._skipped, *events_of(frame, local_map, self._previous)]
+        frame = local_map.calibration.applied_to(frame)
+        events = [*self._skipped, *events_of(local_map, self._previous)]
         self._previous, self._skipped = local_map, {}
         recorded_ns = frame.stamp_ns if recorded_ns is None else recorded_ns
         shapes = shapes_of(local_map, truth or ())

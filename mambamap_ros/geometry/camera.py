@@ -14,6 +14,9 @@ MAX_SIDE = 8192
 MAX_PIXELS = 36_000_000
 MAX_ASPECT = 8
 
+WIDEST_VIEW_DEG = 110
+"""Of a fisheye, that is used. Four such views overlap all round. A wider one spends its pixels on its edges."""
+
 _COEFFICIENT_COUNTS = {"radial_tangential": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}
 
 
@@ -69,6 +72,19 @@ class Camera:
     def heading(self) -> float:
         """Where the optical axis points, in radians to the left of straight ahead."""
         return yaw_of(self.vehicle_from_camera[:, 2:])
+
+    @property
+    def roll(self) -> float:
+        """Radians clockwise about its optical axis, as seen from behind. Zero if that axis is vertical."""
+        right, down = -self.vehicle_from_camera[2, :2]
+        return float(np.arctan2(right, down)) if np.hypot(right, down) > 0.1 else 0.0
+
+    @property
+    def view_deg(self) -> float:
+        """From side to side, once it is upright and without distortion."""
+        axis = int(abs(np.sin(self.roll)) > np.sqrt(0.5))
+        view = np.degrees(2 * np.arctan((self.width, self.height)[axis] / 2 / self.intrinsics[axis, axis]))
+        return float(min(view, WIDEST_VIEW_DEG))
 
     def resized(self, width: int, height: int) -> "Camera":
         """The same view in more or fewer pixels. Another shape is refused, since it may be a crop or a stretch."""

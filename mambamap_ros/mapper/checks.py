@@ -1,4 +1,4 @@
-"""What a frame must satisfy before it reaches the network or the memory."""
+"""What a frame's pose must satisfy before it reaches the network or the memory."""
 
 from dataclasses import replace
 
@@ -6,9 +6,6 @@ import numpy as np
 
 from mambamap_ros.data.frame import Frame
 from mambamap_ros.errors import InputError
-from mambamap_ros.mapper.images.preprocess import Views
-from mambamap_ros.model.config import ModelConfig
-from mambamap_ros.model.sightlines import Sightlines, find_sightlines
 
 
 def with_checked_pose(frame: Frame) -> Frame:
@@ -24,10 +21,3 @@ def with_checked_pose(frame: Frame) -> Frame:
     if not np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=0.01):
         raise InputError("the ego pose's upper left 3x3 must be a rotation")
     return replace(frame, ego_pose=pose)
-
-
-def checked_sightlines(views: Views, config: ModelConfig) -> Sightlines:
-    sight = find_sightlines(views.projections, views.headings, config)
-    if not sight.share.any():
-        raise InputError("no camera sees the mapped ground; check the camera poses, which are of optical frames")
-    return sight

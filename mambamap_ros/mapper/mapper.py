@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from mambamap_ros.data.calibration import OFF
 from mambamap_ros.data.frame import Frame
 from mambamap_ros.data.local_map import DEFAULT_MIN_SCORE, LocalMap
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.drive_breaks import NO_POSE, DriveWatch
 from mambamap_ros.geometry.polylines import MapRange
 from mambamap_ros.geometry.poses import Array
-from mambamap_ros.mapper.checks import checked_sightlines, with_checked_pose
+from mambamap_ros.mapper.calibration.calibrator import Calibrator
+from mambamap_ros.mapper.checks import with_checked_pose
 from mambamap_ros.mapper.coverage import Coverage, without
 from mambamap_ros.mapper.elements import detections
 from mambamap_ros.mapper.images.camera_reader import CameraReader
-from mambamap_ros.mapper.images.preprocess import Resized, Views, join_views
+from mambamap_ros.mapper.images.preprocess import Resized, Views, checked_sightlines, join_views
 from mambamap_ros.mapper.lanes.dense_reading import with_dense_output
 from mambamap_ros.mapper.lanes.finder import LaneFinder
 from mambamap_ros.mapper.tracking.shapes import valid_shapes
@@ -35,14 +37,24 @@ from mambamap_ros.model.sightlines import Sightlines
 class Mapper:
     """Maps one stream of frames. Not for several threads at once."""
 
-    def __init__(self, network: Network | Runtime, min_score: float = DEFAULT_MIN_SCORE, tracking: bool = True) -> None:
-        """Takes the network over and freezes it. Without `tracking`, an element's id is its query's index."""
+    def __init__(
+        self,
+        network: Network | Runtime,
+        min_score: float = DEFAULT_MIN_SCORE,
+        tracking: bool = True,
+        calibration: bool = True,
+    ) -> None:
+        """Takes the network over and freezes it. Without `tracking`, an element's id is its query's index.
+
+        Without `calibration`, mountings, poses and stamps are taken as they are stated.
+        """
         if not 0 <= min_score <= 1:
             raise InputError(f"the minimum score must be between 0 and 1, not {min_score}")
         self.runtime = network if isinstance(network, Runtime) else torch_runtime(network, "float32")
         self.config, self.min_score = network.config, min_score
         self.bank = MemoryBank(self.config)
         self._cameras = CameraReader(self.runtime)
+        self._calibrator = Calibrator() if calibration else None
         self._drive = DriveWatch()
         self._coverage = Coverage(self.map_range)
         self._cleared = ""
@@ -62,16 +74,17 @@ class Mapper:
         min_score: float = DEFAULT_MIN_SCORE,
         tracking: bool = True,
         precision: str = "auto",
+        calibration: bool = True,
     ) -> "Mapper":
         """`model` is a file, the name of a shipped one, or a folder that `export` wrote. The default is `small`."""
         on, path = choose_device(device), find_model(model)
         if path.suffix == ".onnx":
             raise InputError(f"give the folder that `mambamap export` wrote, not the file {path}")
         if not is_export(path):
-            return cls(torch_runtime(load_model(path).to(on), precision), min_score, tracking)
+            return cls(torch_runtime(load_model(path).to(on), precision), min_score, tracking, calibration)
         if device not in (None, "", "auto", "cpu") or precision not in ("auto", "float32"):
             raise InputError("exported files run here on the CPU in float32; give the model file for anything else")
-        return cls(onnx_runtime(path), min_score, tracking)
+        return cls(onnx_runtime(path), min_score, tracking, calibration)
 
     @property
     def map_range(self) -> MapRange:
@@ -86,9 +99,10 @@ class Mapper:
         return self.runtime.device
 
     def reset(self) -> None:
-        """Forget earlier frames."""
+        """Forget earlier frames, and what they showed of the calibration."""
         self._start_anew("")
         self._cameras.reset()
+        self._calibrator = self._calibrator and Calibrator()
 
     @torch.inference_mode()
     def warm_up(self) -> None:
@@ -99,10 +113,7 @@ class Mapper:
     @torch.inference_mode()
     def step(self, frame: Frame) -> LocalMap:
         """Raises `InputError` for a frame that cannot be used, and then leaves the memory as it was."""
-        frame = with_checked_pose(frame)
-        images, masked = self._cameras.read(frame)
-        self.on_stage("images")
-        local_map = self._empty_map(frame, tuple(images), masked)
+        frame, images, local_map = self._read(with_checked_pose(frame))
         if not images:
             return replace(local_map, unseen=self._coverage.everywhere, out_of_view=self._coverage.everywhere)
         views = join_views(frame, list(images.values()), self.config)
@@ -116,10 +127,28 @@ class Mapper:
         local_map = self._find_lanes(local_map, dense)
         return replace(local_map, elements=[line for line in local_map.elements if line.score >= self.min_score])
 
+    def _read(self, stated: Frame) -> tuple[Frame, dict[str, Resized], LocalMap]:
+        """The frame as it really is, its usable images, and a map that has only what is known of those."""
+        frame = self._calibrator.correct(stated) if self._calibrator else stated
+        images, masked = self._cameras.read(frame)
+        self.on_stage("images")
+        calibration = OFF
+        if self._calibrator:
+            samples = {name: image.sample for name, image in images.items()}
+            frame, swapped, calibration, news = self._calibrator.check(stated, frame, samples)
+            images, masked = {name: images[name] for name in images if name not in swapped}, masked | swapped
+            if news:
+                self._start_anew(news)
+            self.on_stage("calibration")
+        rigs = self.runtime.rigs
+        unfamiliar = rigs.unfamiliar(each.image.camera for each in images.values()) if rigs else {}
+        local_map = self._empty_map(frame, tuple(images), masked)
+        return frame, images, replace(local_map, calibration=calibration, unfamiliar=unfamiliar)
+
     def _empty_map(self, frame: Frame, cameras: tuple[str, ...], masked: dict[str, str]) -> LocalMap:
         blank = LocalMap(frame.stamp_ns, frame.frame_id, "", np.eye(4), self.map_range, cameras, 0, [], masked, False)
         if frame.ego_pose is None:
-            return blank
+            return replace(blank, no_pose_cause=frame.no_pose_cause or NO_POSE)
         blank = replace(blank, global_frame=frame.global_frame, global_from_fixed=frame.global_from_fixed)
         return replace(blank, fixed_frame=frame.fixed_frame, ego_pose=frame.ego_pose, has_pose=True)
 

@@ -13,6 +13,7 @@ from mambamap_ros.model.dense.dense_head import DenseHead
 from mambamap_ros.model.dense.seeded_decoder import SeededDecoder
 from mambamap_ros.model.dense.seeds import seed_costs, trace_seeds
 from mambamap_ros.model.dense.surface_lift import SurfaceLift
+from mambamap_ros.model.files.trained_rigs import TrainedRigs
 from mambamap_ros.model.fusion.bev_fusion import BevFusion
 from mambamap_ros.model.fusion.instance_fusion import InstanceFusion, match
 from mambamap_ros.model.fusion.memory import Memory, State
@@ -61,6 +62,8 @@ class Network(nn.Module):
 
     licence = ""
     """Of its weights."""
+    rigs: TrainedRigs | None = None
+    """What they were trained with, if that is known."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()

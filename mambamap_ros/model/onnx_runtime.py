@@ -8,6 +8,7 @@ import torch
 
 from mambamap_ros.errors import InputError, require_extra
 from mambamap_ros.model.config import ModelConfig
+from mambamap_ros.model.files.trained_rigs import TrainedRigs
 from mambamap_ros.model.runtime import Runtime
 from mambamap_ros.model.runtime.stages import Stage, Tensors, needs_the_host
 
@@ -27,7 +28,8 @@ def onnx_runtime(folder: Path) -> Runtime:
         if sessions[1].get_modelmeta().custom_metadata_map != made_from:
             raise InputError(f"the files in {folder} are of different models; run `mambamap export` again")
     stages = [session_stage(session) for session in sessions]
-    return Runtime(config, torch.device("cpu"), "float32", stages, {}, made_from.get("licence", ""))
+    rigs = TrainedRigs.stored(made_from, folder / "detect.onnx")
+    return Runtime(config, torch.device("cpu"), "float32", stages, {}, made_from.get("licence", ""), rigs)
 
 
 def _open(path: Path) -> Any:

@@ -4,14 +4,15 @@ import math
 import time
 from collections import Counter, deque
 from threading import RLock
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from mambamap_ros.data.local_map import LocalMap, describe_masked
+from mambamap_ros.data.local_map import LocalMap, describe_masked, describe_unfamiliar
 
-Part = Literal["mapping", "cameras", "memory"]
+Part = Literal["mapping", "cameras", "memory", "calibration"]
 
 _RECENT_S = 3.0
 _REPEAT_S = 60.0
@@ -31,10 +32,12 @@ class Health:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._calibrations = node.create_publisher(DiagnosticStatus, "~/calibration", latched)
         self._lock = RLock()
         self._started_at = time.monotonic()
         self._logged_at: dict[str, float] = {}
-        self._problems: dict[Part, dict[str, float]] = {"mapping": {}, "cameras": {}, "memory": {}}
+        self._problems: dict[Part, dict[str, float]] = {part: {} for part in get_args(Part)}
         self._counts: Counter[str] = Counter()
         self._frames_at: deque[float] = deque(maxlen=30)
         self._timings: deque[_Timing] = deque(maxlen=30)
@@ -80,21 +83,30 @@ class Health:
                 "mapping", "skipping frames: they come faster than the network maps them, so it takes the newest"
             )
 
-    def mapped(self, local_map: LocalMap, no_pose_cause: str, received_at: float, started_at: float) -> None:
+    def mapped(self, local_map: LocalMap, received_at: float, started_at: float) -> None:
         with self._lock:
             now, age_ns = time.monotonic(), self._node.get_clock().now().nanoseconds - local_map.stamp_ns
             self._timings.append(_Timing(now, 1e3 * (now - started_at), 1e3 * (now - received_at), age_ns / 1e6))
-            self._last_map = local_map
+            before, self._last_map = self._last_map, local_map
+            self._report_calibration(local_map, before)
             self._counts["maps"] += 1
             if local_map.masked:
                 self._counts["masked"] += 1
                 self.problem("cameras", f"masking {describe_masked(local_map.masked)}")
+            if local_map.unfamiliar:
+                self.problem("cameras", describe_unfamiliar(local_map.unfamiliar))
             if local_map.memory_cleared:
                 self._counts["cleared"] += 1
                 self._last_cleared = local_map.memory_cleared
                 self.problem("memory", f"memory cleared: {local_map.memory_cleared}")
             if not local_map.has_pose:
-                self.problem("memory", f"no pose, so mapping from single frames: {no_pose_cause}")
+                self.problem("memory", f"no pose, so mapping from single frames: {local_map.no_pose_cause}")
+
+    def _report_calibration(self, local_map: LocalMap, before: LocalMap | None) -> None:
+        if before is None or before.calibration != local_map.calibration:
+            for finding in local_map.calibration.findings():
+                self._warn(f"corrected: {finding}")
+            self._calibrations.publish(self._calibration(local_map))
 
     def publish(self, awaited: str) -> None:
         """`awaited` says what the next map needs."""
@@ -106,6 +118,7 @@ class Health:
             if now - self._dropped_at < _RECENT_S:
                 awaited = ""  # Images do come, and the cause of their dropping is among the problems.
             statuses = [self._mapping(last_map, awaited, now), self._cameras(last_map), self._memory(last_map)]
+            statuses.append(self._calibration(last_map))
             if awaited and not fresh and now - self._started_at > _RECENT_S:
                 self._warn(f"no maps: {awaited}")
             for part, problems in self._problems.items():
@@ -141,6 +154,15 @@ class Health:
             return self._status("memory", DiagnosticStatus.STALE, "no recent map", values)
         values |= {"memory_frames": last_map.memory_frames, "fixed_frame": last_map.fixed_frame}
         return self._status("memory", DiagnosticStatus.OK, f"{last_map.memory_frames} frames in memory", values)
+
+    def _calibration(self, last_map: LocalMap | None) -> DiagnosticStatus:
+        if last_map is None:
+            return self._status("calibration", DiagnosticStatus.STALE, "no recent map", {})
+        values = last_map.calibration.model_dump()
+        values |= {f"{name}/{key}": value for name, own in values.pop("cameras").items() for key, value in own.items()}
+        if findings := " | ".join(last_map.calibration.findings()):
+            return self._status("calibration", DiagnosticStatus.WARN, f"corrected: {findings}", values)
+        return self._status("calibration", DiagnosticStatus.OK, last_map.calibration.state, values)
 
     def _status(self, part: Part, level: bytes, message: str, values: dict[str, object]) -> DiagnosticStatus:
         """Recent problems raise `level` to WARN, and take the place of a `message` that all is well."""

@@ -63,7 +63,7 @@ class MapperThread:
         finally:
             self._busy_since = None
         self._on_map(frame, local_map)
-        self._health.mapped(local_map, frame.no_pose_cause, received_at, started_at)
+        self._health.mapped(local_map, received_at, started_at)
 
     def _on_error(self, error: Exception) -> None:
         if isinstance(error, InputError):

@@ -59,7 +59,11 @@ class MambaMapNode(Node):
         parameters = declare_parameters(self)
         # Imports torch only now, so that a wrong parameter is reported at once.
         mapper = mambamap_ros.Mapper.load(
-            parameters.model, parameters.device, parameters.min_score, precision=parameters.precision
+            parameters.model,
+            parameters.device,
+            parameters.min_score,
+            precision=parameters.precision,
+            calibration=parameters.calibration,
         )
         _leave_a_core_for_ros()
         follow_min_score(self, partial(setattr, mapper, "min_score"))
@@ -100,6 +104,7 @@ class MambaMapNode(Node):
         if self._has_lanes:  # Or a subscriber that came during this frame would be told that there are none.
             self._lanes.publish(local_map)
         self._overlay.add(frame, local_map)
+        self._subscribers.retime(local_map.calibration.clock_offset_s)
         if self._global_map:
             self._global_map.add(local_map)
 

@@ -25,6 +25,7 @@ class Parameters(TopicSettings):
     min_score: float = Field(
         default=DEFAULT_MIN_SCORE, ge=0, le=1, description="Elements with a lower score are left out."
     )
+    calibration: bool = Field(default=True, description="Check and correct mountings, poses and clocks while driving.")
     queue_size: int = Field(
         default=1, ge=1, le=1000, description="Frames that may wait for the network. Beyond that the oldest is dropped."
     )

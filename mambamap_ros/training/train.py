@@ -27,6 +27,7 @@ from mambamap_ros.training.licences import licence_of_run
 from mambamap_ros.training.monitor import Monitor
 from mambamap_ros.training.phase_run import PhaseRun, step_count
 from mambamap_ros.training.processes import Processes, join_processes, share_batch_statistics
+from mambamap_ros.training.rigs import rigs_of_run
 
 _log = logging.getLogger(__name__)
 
@@ -68,6 +69,7 @@ class _Run:
         torch.manual_seed(config.seed)
         network = Network(config.model) if self.resumed else first_network(config)
         network.licence = licence_of_run(config, self.resumed)
+        network.rigs = rigs_of_run(self.scenes, config.start_from)
         self.learner = Learner(network, config, training_precision(config, processes.device))
         self.learner.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         for phase in config.phases:

@@ -75,7 +75,6 @@ JPEG = cases.drive(1)[0].images[4].data
             "named 'front' but has a heading of 172",
             "TF",
         ),
-        (lambda: with_front(cases.OPTICAL @ planar_pose(0, 0, np.pi)), False, "rolled by 180°", "upright"),
         (lambda: with_front(make_pose((0, 0, 150), cases.OPTICAL[:3, :3])), False, "150.00 m above", "metres"),
         (
             lambda: with_front(cases.drive(1)[0].images[0].camera.vehicle_from_camera),
@@ -146,8 +145,8 @@ def test_a_live_graph_is_examined(tmp_path, capsys, monkeypatch):
 
 
 def test_a_rig_files_faults_are_all_in_the_problem_and_none_in_the_fix(doctor, tmp_path):
-    (tmp_path / "rig.yaml").write_text("camera: {}")
+    (tmp_path / "rig.yaml").write_text("camera: {}\nheight: 35")
     code, report = doctor(cases.records(1), "--rig", tmp_path / "rig.yaml")
     problem, fix = report[report.index("ERROR") :].splitlines()[:2]
-    assert code == 1 and "cameras: Field required" in problem and "camera: unknown key" in problem
+    assert code == 1 and "height: Input should be" in problem and "camera: unknown key" in problem
     assert fix == "   fix: docs/bags.md describes rig files"

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
+from dev.covered_lenses import COVERS, covered
 from mambamap_ros import InputError, Mapper
 from mambamap_ros.geometry.drive_breaks import DriveWatch, StampedPose
 from mambamap_ros.geometry.poses import planar_pose
+from mambamap_ros.mapper.images.camera_watch import COVERED
 
 from support import bag_cases as cases
 from support.tiny import tiny_network
@@ -70,9 +73,34 @@ def test_a_calibration_that_opencv_cannot_invert_costs_at_most_its_camera():
     assert len(mapper().step(replace(FRAMES[0], images=[*others, replace(last, camera=singular)])).cameras) >= 5
 
 
-def test_a_dark_night_is_not_a_lost_feed():
-    night = np.random.default_rng(0).poisson(4, (cases.HEIGHT, cases.WIDTH, 3)).astype(np.uint8)
+@pytest.mark.parametrize("cover", COVERS)
+def test_covered_lenses_are_masked_and_give_no_lines(cover):
+    rng = np.random.default_rng(0)
+    images = [replace(image, data=covered(cover, cases.WIDTH, cases.HEIGHT, rng)) for image in FRAMES[1].images]
+    _, dark, clear = run([FRAMES[0], replace(FRAMES[1], images=images), FRAMES[2]])
+    assert not dark.elements and set(dark.masked.values()) == {COVERED} and len(dark.masked) == 6
+    assert not dark.looked_at(np.array([5.0, 0])) and clear.elements and not clear.masked
+
+
+def test_a_road_in_headlights_is_not_a_covered_lens():
+    night = covered("dark", cases.WIDTH, cases.HEIGHT, np.random.default_rng(0))
+    for side in (-1, 1):
+        cv2.line(night, (80 + 15 * side, 60), (80 + 50 * side, 89), (70, 70, 70), 2)
     assert not mapper().step(with_back(FRAMES[0], night)).masked
+
+
+def test_one_camera_may_pass_a_dark_wall_but_not_stay_dark():
+    rng = np.random.default_rng(0)
+    dark = [with_back(frame, covered("dark", cases.WIDTH, cases.HEIGHT, rng)) for frame in FRAMES[1:]]
+    assert [bool(each.masked) for each in run([FRAMES[0], *dark])] == [False, False, False, True, True, True]
+
+
+def test_a_cover_with_sharp_edges_is_found_once_it_has_come_along():
+    rng = np.random.default_rng(0)
+    splashes = np.kron(rng.choice([40, 140], (9, 16, 1)), np.ones((10, 10, 3)))
+    noisy = (splashes * gain + rng.normal(0, 3, splashes.shape) for gain in (1, 1.1, 0.9))
+    maps = run([*(with_back(f, each.astype(np.uint8)) for f, each in zip(FRAMES, noisy, strict=False)), FRAMES[3]])
+    assert [each.masked for each in maps] == [{}, {"back": COVERED}, {"back": COVERED}, {}]
 
 
 def test_repeated_images_are_right_while_standing_and_frozen_once_the_vehicle_has_crept_on():

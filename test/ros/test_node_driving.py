@@ -13,6 +13,8 @@ from support import REPOSITORY
 
 pytest.importorskip("rclpy", reason="needs ROS 2; `make test` provides it")
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import shapely
@@ -24,12 +26,14 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CompressedImage, Image
 from visualization_msgs.msg import Marker, MarkerArray
 
+from dev import spoilt_drives as spoilt
 from dev.live_node import LiveNode
 from dev.vehicle import Vehicle
 from mambamap_ros import Label
 from mambamap_ros.geometry.poses import planar_pose, transform_points
 from mambamap_ros.model.files.model_file import save_model
 from mambamap_ros.ros.publishers.messages import from_message
+from mambamap_ros.sources.bags.writer import records_of
 
 from support import bag_cases as cases
 from support.live_drive import PICTURES, Drive
@@ -266,3 +270,24 @@ def test_a_second_node_beside_it_maps_its_own_cameras(drive, folder):
         assert node.process.wait(60) == 0
     assert {name.partition("/")[0] for name in node.maps[-1].cameras} == {"van"}
     assert len(drive.node.maps) == count + 5 and "/van" not in drive.node.log and "/car/front" not in node.log
+
+
+def test_a_stall_and_a_correction_reach_the_diagnostics(long_drive, drive):
+    """Last, since it leaves the node with another rig."""
+    drive.node.call("reset")
+    states = drive.node.collect(DiagnosticStatus, "calibration", LATCHED)
+    names = dict(zip((image.camera.name for image in long_drive[0].images), cases.RIG, strict=True))
+    frames = spoilt.misstated([*long_drive[:8], *spoilt.stalled(long_drive[8:11], long_drive[7].ego_pose)], pitch=2)
+    since, later_ns = len(drive.node.statuses), drive.stamp_ns + 10**10 - frames[0].stamp_ns
+
+    def ours(image):
+        camera = replace(image.camera, name=names[image.camera.name])
+        return replace(image, camera=camera, stamp_ns=image.stamp_ns + later_ns)
+
+    for frame in frames:
+        count, stamp_ns = len(drive.node.maps), frame.stamp_ns + later_ns
+        drive.vehicle.publish(records_of([replace(spoilt.with_images(frame, ours), stamp_ns=stamp_ns)]))
+        drive.node.wait_until(lambda: len(drive.node.maps) > count)  # noqa: B023
+    drive.told("calibration", r"the rig is pitched \S+ down", since)
+    drive.told("memory", "the pose stands still while the images show driving", since)
+    assert float({pair.key: pair.value for pair in states[-1].values}["pitch_deg"]) == pytest.approx(2, abs=0.3)

@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 
 from mambamap_ros import InputError, Mapper
 from mambamap_ros.model.files.model_file import save_model
+from mambamap_ros.model.files.trained_rigs import TrainedRigs
 from mambamap_ros.training.licences import licence_of_run
 from mambamap_ros.training.train import train
 
@@ -26,12 +27,16 @@ def settings(rendered, tmp_path):
     return [f"data.root={rendered}", "data.first_frames=2", f"out={tmp_path / 'out'}", "checkpoint_steps=1"]
 
 
-def test_a_model_inherits_its_starts_and_its_datas_licences_through_a_resume(settings, tmp_path):
+def test_a_model_inherits_its_starts_and_its_datas_licences_and_rigs_through_a_resume(settings, tmp_path):
     start = tiny_network()
-    start.licence = NC
+    start.licence, start.rigs = NC, TrainedRigs(height_m=(0.5, 0.6), pitch_deg=(20, 25), view_deg=(70, 70))
     save_model(start, tmp_path / "start.safetensors")
     settings.append(f"start_from={tmp_path / 'start.safetensors'}")
-    assert Mapper.load(train(tiny_config(*settings))).licence == NC
+    trained = Mapper.load(train(tiny_config(*settings)))
+    assert trained.licence == NC
+    assert (
+        trained.runtime.rigs.height_m == pytest.approx((0.5, 1.6), abs=0.1) and trained.runtime.rigs.pitch_deg[1] == 25
+    )
     (tmp_path / "start.safetensors").unlink()
     assert Mapper.load(train(tiny_config(*settings, "data.licence=CC-BY-4.0"))).licence == f"CC-BY-4.0 AND {NC}"
 

@@ -11,7 +11,7 @@ import typer
 from mambamap_ros.cli import topic_options as options
 from mambamap_ros.cli.console import progress_bar, warn
 from mambamap_ros.cli.map_options import MapOrigin
-from mambamap_ros.cli.model_options import Device, Model, Precision
+from mambamap_ros.cli.model_options import Calibration, Device, Model, Precision
 from mambamap_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def evaluate(
     tracking: Annotated[
         bool, typer.Option(help="Without it, the network's own lines are scored, as in the paper.")
     ] = True,
+    calibration: Calibration = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     image_topics: options.ImageTopics = None,
     camera_info_topics: options.CameraInfoTopics = None,
@@ -64,8 +65,10 @@ def evaluate(
 
     if maps and model:
         raise InputError("--maps scores saved maps and runs no model; give --maps or --model, not both")
-    if maps and not (tracking and precision == "auto"):
-        raise InputError("--maps scores saved maps as they are; --no-tracking and --precision are for a model")
+    if maps and not (tracking and calibration and precision == "auto"):
+        raise InputError(
+            "--maps scores saved maps as they are; --no-tracking, --no-calibration and --precision are for a model"
+        )
     if submission and (submission.is_dir() or submission.suffix != ".json"):
         raise InputError(f"--submission takes the name of a .json file to write, not {submission}")
     if maps and maps.suffix.lower() in (".osm", ".geojson"):
@@ -92,7 +95,8 @@ def evaluate(
         else:
             from mambamap_ros.mapper.mapper import Mapper
 
-            result = evaluate_mapper(Mapper.load(model, device, 0, tracking, precision), scenes, on_frame)
+            mapper = Mapper.load(model, device, 0, tracking, precision, calibration)
+            result = evaluate_mapper(mapper, scenes, on_frame)
 
     if as_json:
         print(json.dumps(result.to_dict() | {"scenes": [opened.name for opened in scenes]}, indent=2))

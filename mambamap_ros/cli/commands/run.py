@@ -14,7 +14,7 @@ import mambamap_ros
 from mambamap_ros.cli import topic_options as options
 from mambamap_ros.cli.console import progress_bar, warn
 from mambamap_ros.cli.map_options import SavedOrigin
-from mambamap_ros.cli.model_options import Device, Model, Precision
+from mambamap_ros.cli.model_options import Calibration, Device, Model, Precision
 from mambamap_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,24 +43,37 @@ class _Faults:
         self._on_skip = on_skip
         self.skipped: Counter[str] = Counter()
         self._mapped: Counter[tuple[str, str]] = Counter()
+        self._last: dict[str, LocalMap] = {}
+        self._unfamiliar: dict[str, str] = {}
 
     def skip(self, cause: str) -> None:
         self.skipped[cause] += 1
         self._on_skip(cause)
 
-    def add(self, frame: "Frame", local_map: "LocalMap") -> None:
+    def add(self, drive: str, local_map: "LocalMap") -> None:
+        self._last[drive] = local_map
+        for name in local_map.cameras:  # A correction may have made it familiar.
+            self._unfamiliar.pop(name, None)
+        self._unfamiliar |= local_map.unfamiliar
         for name, cause in local_map.masked.items():
             self._mapped[f"camera {name} was left out of", cause] += 1
         if not local_map.has_pose:
-            self._mapped["there was no pose, and so no memory, in", frame.no_pose_cause or "it is not finite"] += 1
+            self._mapped["there was no pose, and so no memory, in", local_map.no_pose_cause] += 1
         elif local_map.memory_cleared:
             self._mapped["the memory was cleared at", local_map.memory_cleared] += 1
 
     def lines(self, mapped: int) -> Iterator[str]:
+        from mambamap_ros.data.local_map import describe_unfamiliar
+
         for cause, count in self.skipped.most_common():
             yield f"skipped images {count} {'time' if count == 1 else 'times'}: {cause}"
         for (what, cause), count in self._mapped.most_common():
             yield f"{what} {count} of {mapped} frames: {cause}"
+        for drive, local_map in self._last.items():
+            where = f" in {drive}" * (len(self._last) > 1)
+            yield from (f"corrected{where}: {finding}" for finding in local_map.calibration.findings())
+        if self._unfamiliar:
+            yield describe_unfamiliar(self._unfamiliar)
 
 
 def run(
@@ -72,6 +85,7 @@ def run(
     min_score: Annotated[float | None, Option(min=0, max=1, help="Leave out elements with a lower score.")] = None,
     device: Device = None,
     precision: Precision = "auto",
+    calibration: Calibration = True,
     pictures: Annotated[bool, Option(help="Draw each map from above and over the camera images.")] = True,
     bag: Annotated[bool, Option(help="Also write the maps and markers as a bag, for Foxglove or RViz.")] = False,
     origin: SavedOrigin = None,
@@ -98,7 +112,7 @@ def run(
             stack.enter_context(folder)
             drives = _open(source, scene or [], options.topic_settings(context.params), stack, faults.skip)
             min_score = DEFAULT_MIN_SCORE if min_score is None else min_score
-            mapper = mambamap_ros.Mapper.load(model, device, min_score, precision=precision)
+            mapper = mambamap_ros.Mapper.load(model, device, min_score, precision=precision, calibration=calibration)
             _map(drives, mapper, folder, faults)
     except KeyboardInterrupt:
         interrupted = True
@@ -118,6 +132,8 @@ def run(
 
 
 def _map(drives: list[_Drive], mapper: "Mapper", folder: "RunFolder", faults: _Faults) -> None:
+    from mambamap_ros.data.frame import retime
+
     with progress_bar() as progress:
         task = progress.add_task("Mapping", total=sum(drive.length for drive in drives))
         for drive in drives:
@@ -131,7 +147,8 @@ def _map(drives: list[_Drive], mapper: "Mapper", folder: "RunFolder", faults: _F
                     faults.skip(str(error))
                     continue
                 truth = drive.with_map.ground_truth(index, mapper.map_range) if drive.with_map else None
-                faults.add(frame, local_map)
+                retime(drive.frames, local_map.calibration.clock_offset_s)
+                faults.add(drive.name, local_map)
                 folder.add(frame, local_map, truth, drive.recorded_ns())
                 if mapper.device.type == "cpu":
                     folder.finish_pictures()

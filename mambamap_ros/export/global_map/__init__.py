@@ -9,6 +9,7 @@ from mambamap_ros.data.local_map import LocalMap
 from mambamap_ros.export.global_map.level import Level
 from mambamap_ros.export.global_map.merging.part import MapPart
 from mambamap_ros.export.global_map.merging.view import GlobalElement
+from mambamap_ros.export.global_map.retractions import Retractions
 from mambamap_ros.geometry.drive_breaks import GAP, DriveWatch, StampedPose, Tolerance
 from mambamap_ros.geometry.poses import metres_apart, transform_points
 
@@ -27,13 +28,23 @@ class GlobalMap:
     def __init__(self) -> None:
         self.parts: list[MapPart] = []
         self.current: MapPart | None = None
+        self.has_begun_again = False
+        """Whether the last `add` dropped the current part's lines."""
         self._drive = DriveWatch(_TOLERANCE)
+        self._retractions = Retractions()
         self._unplaced: list[LocalMap] | None = []
         """The first frames, while they have no global frame. A localiser often speaks a little after the odometry."""
 
     def add(self, local_map: LocalMap) -> None:
-        """A frame without a pose is left out."""
-        if not local_map.has_pose:
+        """A frame without a pose is left out. So are the first ones, if a fault is found that they were made with."""
+        verdict = self._retractions.verdict(local_map, self.current)
+        self.has_begun_again = verdict == "begin again"
+        if self.current and self.has_begun_again:
+            self.current.forget_lines()
+            self._unplaced, self._drive = self._unplaced and [], DriveWatch(_TOLERANCE)
+        if verdict == "new part":
+            self.current, self._drive = None, DriveWatch(_TOLERANCE)
+        if verdict == "wait" or not local_map.has_pose:
             return
         if self._unplaced is not None:
             self._place_first_frames(self._unplaced, local_map)

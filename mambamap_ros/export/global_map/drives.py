@@ -46,7 +46,7 @@ def merge_runs(runs: Sequence[Path], on_frame: Callable[[], object] = lambda: No
     """Each is a folder that `run` wrote, or a maps.jsonl. Raises `InputError` unless they share a frame."""
     files = list({(file := run / "maps.jsonl" if run.is_dir() else run).resolve(): file for run in runs}.values())
     parts_of_frames = [_parts_of_frames(file, on_frame) for file in files]
-    drives = [_drives(parts, file) for parts, file in zip(parts_of_frames, files, strict=True)]
+    drives = [_drives(list(filter(None, parts)), file) for parts, file in zip(parts_of_frames, files, strict=True)]
     first = drives[0][0]
     for file, (drive, *_) in zip(files, drives, strict=True):
         if drive.fixed_frame != first.fixed_frame:
@@ -66,7 +66,7 @@ def merge_runs(runs: Sequence[Path], on_frame: Callable[[], object] = lambda: No
     for file, parts in zip(files, parts_of_frames, strict=True):
         for local_map, part in zip(_placed(file), parts, strict=False):
             on_frame()
-            if part in shifts:
+            if part and part in shifts:
                 if part is not last:
                     shared.break_path()
                 pose, last = level.from_fixed @ local_map.ego_pose, part
@@ -78,17 +78,19 @@ def merge_runs(runs: Sequence[Path], on_frame: Callable[[], object] = lambda: No
 
 
 def _placed(file: Path) -> Iterator[LocalMap]:
-    return (local_map.in_global_frame() for local_map in jsonl.read(file) if local_map.has_pose)
+    return (local_map.in_global_frame() for local_map in jsonl.read(file))
 
 
-def _parts_of_frames(file: Path, on_frame: Callable[[], object]) -> list[MapPart]:
-    """Maps the run alone."""
-    alone, parts = GlobalMap(), []
+def _parts_of_frames(file: Path, on_frame: Callable[[], object]) -> list[MapPart | None]:
+    """Maps the run alone. None for a frame without a pose, or whose lines a fault has made false."""
+    alone = GlobalMap()
+    parts: list[MapPart | None] = []
     for local_map in _placed(file):
         on_frame()
         alone.add(local_map)
-        assert alone.current
-        parts.append(alone.current)
+        if alone.has_begun_again:
+            parts = [None if part is alone.current else part for part in parts]
+        parts.append(alone.current if local_map.has_pose else None)
     return parts
 
 

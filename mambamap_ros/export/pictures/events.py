@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from mambamap_ros.data.frame import Frame
 from mambamap_ros.data.local_map import LocalMap, describe_masked
 from mambamap_ros.geometry.poses import metres_apart, turn_deg
 
@@ -28,14 +27,18 @@ class Event(NamedTuple):
     """Frames in a row with the same kind and cause make one mark."""
 
 
-def events_of(frame: Frame, local_map: LocalMap, previous: LocalMap | None = None) -> Iterator[Event]:
+def events_of(local_map: LocalMap, previous: LocalMap | None = None) -> Iterator[Event]:
     """`previous` is the drive's map before this one."""
     if local_map.masked:
         yield Event(Kind.MASKED, describe_masked(local_map.masked))
     if not local_map.has_pose:
-        yield Event(Kind.NO_POSE, frame.no_pose_cause or "it is not finite")
+        yield Event(Kind.NO_POSE, local_map.no_pose_cause)
     elif local_map.memory_cleared:
         yield Event(Kind.MEMORY_CLEARED, local_map.memory_cleared)
+    if previous and previous.calibration != local_map.calibration:
+        said = [finding.partition("; ")[0] for finding in local_map.calibration.findings()]
+        if said != [finding.partition("; ")[0] for finding in previous.calibration.findings()]:
+            yield Event(Kind.CORRECTION, "; ".join(said) or "the stated calibration is right again")
     if previous and previous.global_from_fixed is not None and local_map.global_from_fixed is not None:
         before, after = previous.global_from_fixed @ local_map.ego_pose, local_map.in_global_frame().ego_pose
         metres, degrees = metres_apart(before, after), turn_deg(before, after)

@@ -103,7 +103,7 @@ def _draw_footer(picture: Pixels, frame: Frame, local_map: LocalMap, shapes: Seq
     middle = picture.shape[0] - (_LEGEND_HEIGHT + _GAP) // 2
     draw_legend(picture, entries, 2 * _GAP, middle)
     length, breadth = local_map.map_range
-    notes = [event.kind.value for event in events_of(frame, local_map)]
+    notes = [event.kind.value for event in events_of(local_map)]
     notes += [f"{length:g} x {breadth:g} m", f"frames in memory: {local_map.memory_frames}"]
     status = "     ".join([*notes, f"{local_map.stamp_ns / 1e9:.2f} s"])
     draw_text(picture, status, picture.shape[1] - text_width(status) - 2 * _GAP, middle + 5)

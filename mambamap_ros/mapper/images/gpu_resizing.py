@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.io import ImageReadMode, decode_jpeg
 
-from mambamap_ros.data.decoding import decode, whole_jpeg
+from mambamap_ros.data.decoding import decode, sample_size, whole_jpeg
 from mambamap_ros.data.frame import CameraImage
-from mambamap_ros.mapper.images.preprocess import Resized, resize_image, thin_out
+from mambamap_ros.mapper.images.preprocess import Resized, resize_image
 from mambamap_ros.mapper.images.resize_plan import Lens, ResizePlan, blaming, plan_resize, source_pixels
 from mambamap_ros.mapper.images.resizing import Threads
 from mambamap_ros.model.config import ModelConfig
@@ -45,7 +45,7 @@ class GpuResizer:
         jobs = [each for each in prepared if isinstance(each, _Job)]
         decoded = self._decode([job.data for job in jobs])
         # These come to the host first, so that it does not wait for the resizing.
-        samples = [thin_out(rgb.permute(1, 2, 0)).cpu().numpy().copy() for rgb in decoded]
+        samples = [_grey_sample(rgb).cpu().numpy() for rgb in decoded]
         resized = (
             Resized(job.image, self._stretch(rgb, job.plan), job.plan.pixel_from_camera, sample)
             for job, rgb, sample in zip(jobs, decoded, samples, strict=True)
@@ -74,11 +74,16 @@ class GpuResizer:
     def _stretch(self, rgb: Tensor, plan: ResizePlan) -> Tensor:
         pixels = F.interpolate(rgb[None].float(), plan.size[::-1], mode="bilinear")
         if plan.lens:
-            pixels = F.grid_sample(pixels, _grid(plan.lens, self._device), align_corners=False)
+            pixels = F.grid_sample(pixels, _grid(plan.lens, plan.size, self._device), align_corners=False)
         return (pixels if self._config.images.channel_order == "rgb" else pixels.flip(1))[0].permute(1, 2, 0)
 
 
+def _grey_sample(rgb: Tensor) -> Tensor:
+    grey = 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]
+    return F.adaptive_avg_pool2d(grey[None], sample_size(*grey.shape[::-1])[::-1])[0].round().byte()
+
+
 @lru_cache(maxsize=32)
-def _grid(lens: Lens, device: torch.device) -> Tensor:
+def _grid(lens: Lens, source_size: tuple[int, int], device: torch.device) -> Tensor:
     sources = torch.from_numpy(np.stack(source_pixels(lens), axis=-1))
-    return ((2 * sources[None] + 1) / torch.tensor(lens.size) - 1).to(device)
+    return ((2 * sources[None] + 1) / torch.tensor(source_size) - 1).to(device)

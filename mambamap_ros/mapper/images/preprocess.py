@@ -1,7 +1,7 @@
 """From a frame's images and calibration to the network's input. Training and inference both come through here."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -9,15 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mambamap_ros.data.decoding import decode
+from mambamap_ros.data.decoding import decode, decode_sample
 from mambamap_ros.data.frame import CameraImage, Frame, Pixels
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.mapper.images.resize_plan import blaming, plan_resize, source_pixels
 from mambamap_ros.model.config import ModelConfig
-
-_SAMPLE_COLUMNS = 100
-_Image = TypeVar("_Image", Tensor, NDArray[Any])
+from mambamap_ros.model.sightlines import Sightlines, find_sightlines
 
 
 class Resized(NamedTuple):
@@ -28,7 +26,7 @@ class Resized(NamedTuple):
     pixel_from_camera: Array
     """[3, 3]"""
     sample: Pixels
-    """A thin grid of the decoded pixels, by which to tell a blank or a frozen camera."""
+    """The whole image, small and grey, by which the camera and its calibration are checked."""
 
 
 class Views(NamedTuple):
@@ -51,7 +49,7 @@ def resize_image(image: CameraImage, config: ModelConfig) -> Resized:
     plan, height = plan_resize(image.camera, config.images), config.images.size[0]
     with blaming(image.camera):
         pixels: NDArray[Any] = decode(image, plan.reduction)
-        sample = thin_out(pixels).copy()
+        sample = decode_sample(image, pixels)
         if not plan.by_area:
             pixels = cv2.resize(pixels.astype(np.float32), plan.size, interpolation=cv2.INTER_LINEAR)
         elif pixels.shape[1] != plan.size[0]:
@@ -66,11 +64,6 @@ def resize_image(image: CameraImage, config: ModelConfig) -> Resized:
     return Resized(image, torch.from_numpy(pixels), plan.pixel_from_camera, sample)
 
 
-def thin_out(pixels: _Image) -> _Image:
-    step = max(1, pixels.shape[1] // _SAMPLE_COLUMNS)
-    return pixels[::step, ::step]
-
-
 def join_views(frame: Frame, resized: Sequence[Resized], config: ModelConfig) -> Views:
     """`resized` holds some or all of the frame's images."""
     height, width = config.padded_size
@@ -83,3 +76,10 @@ def join_views(frame: Frame, resized: Sequence[Resized], config: ModelConfig) ->
         raise InputError("an image's ego pose is not finite")
     headings = np.array([each.image.camera.heading for each in resized])
     return Views(torch.stack([each.pixels for each in resized]), np.stack(projections), headings)
+
+
+def checked_sightlines(views: Views, config: ModelConfig) -> Sightlines:
+    sight = find_sightlines(views.projections, views.headings, config)
+    if not sight.share.any():
+        raise InputError("no camera sees the mapped ground; check the camera poses, which are of optical frames")
+    return sight

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from math import ceil
 from typing import Any, NamedTuple
@@ -12,14 +13,13 @@ from numpy.typing import NDArray
 
 from mambamap_ros.data.decoding import reduction_for
 from mambamap_ros.errors import InputError
-from mambamap_ros.geometry.camera import Camera
-from mambamap_ros.geometry.poses import Array
+from mambamap_ros.geometry.camera import WIDEST_VIEW_DEG, Camera
+from mambamap_ros.geometry.poses import Array, planar_pose
 from mambamap_ros.model.config import ImageConfig
 
 # Of the input's height: room for roads that climb and for a vehicle that pitches.
 SHARE_ABOVE_HORIZON = 1 / 7
-# Four such views overlap all round. A wider pinhole view spends its pixels on its edges.
-_WIDEST_VIEW_DEG = 110
+_MOST_ROLL = np.radians(10)  # Of a camera that counts as upright.
 # With `level`, ground that is d metres away lies this many input heights / d below the horizon, as it does for a car.
 _GROUND_SCALE_M = 4.25
 _STRETCH_LIMITS = (0.5, 2.2)
@@ -55,7 +55,7 @@ def plan_resize(camera: Camera, config: ImageConfig) -> ResizePlan:
     if camera.lens == "fisheye" or config.fit == "level":
         plan = _level(camera, config)
     else:
-        plan = (_stretch if config.fit == "stretch" else _crop_at_horizon)(camera, *config.size)
+        plan = (_turned_upright if abs(camera.roll) > _MOST_ROLL else _as_it_hangs)(camera, config)
     if plan.lens:
         with blaming(camera):  # Now, so that a GPU never gets a lens that has no maps.
             source_pixels(plan.lens)
@@ -79,6 +79,34 @@ def source_pixels(lens: Lens) -> tuple[NDArray[Any], NDArray[Any]]:
     return build(before, np.array(lens.distortion), turn, after, lens.size, cv2.CV_32FC1)
 
 
+def _as_it_hangs(camera: Camera, config: ImageConfig) -> ResizePlan:
+    return (_stretch if config.fit == "stretch" else _crop_at_horizon)(camera, *config.size)
+
+
+def _turned_upright(camera: Camera, config: ImageConfig) -> ResizePlan:
+    """As for the same camera mounted upright. Quarter turns move whole pixels, so they lose nothing."""
+    quarters = round(camera.roll / (np.pi / 2))
+    rest = camera.roll - quarters * np.pi / 2
+    turn = planar_pose(0, 0, quarters * np.pi / 2).round()
+    upright_from_camera = planar_pose(0, 0, round(rest, 4) * (abs(rest) > _MOST_ROLL)) @ turn
+    quarter = turn[:3, :3]
+
+    def turned(intrinsics: Array, size: tuple[int, int], by: Array) -> tuple[Array, tuple[int, int]]:
+        new_size = size[::-1] if quarters % 2 else size
+        to_middle, from_middle = _shift(*(1 - np.array(size)) / 2), _shift(*(np.array(new_size) - 1) / 2)
+        return from_middle @ by @ to_middle @ intrinsics @ by.T, new_size
+
+    intrinsics, (width, height) = turned(camera.intrinsics, (camera.width, camera.height), quarter)
+    mounting = camera.vehicle_from_camera @ upright_from_camera.T
+    upright = replace(camera, width=width, height=height, intrinsics=intrinsics, vehicle_from_camera=mounting)
+    plan = _as_it_hangs(upright, config)
+    after = _shift(-0.5 * plan.by_area, plan.top - 0.5 * plan.by_area) @ plan.pixel_from_camera
+    before, size = turned(after, plan.size, quarter.T)
+    matrices = (tuple(each.flat) for each in (before, upright_from_camera[:3, :3], after))
+    lens = Lens(next(matrices), next(matrices), next(matrices), camera.distortion, False, plan.size)
+    return plan._replace(size=size, lens=lens, pixel_from_camera=plan.pixel_from_camera @ upright_from_camera[:3, :3])
+
+
 def _stretch(camera: Camera, height: int, width: int) -> ResizePlan:
     """As StreamMapNet does: no rounding, no antialiasing, and no half-pixel shift in the intrinsics."""
     intrinsics = np.diag([width / camera.width, height / camera.height, 1]) @ camera.intrinsics
@@ -100,7 +128,7 @@ def _level(camera: Camera, config: ImageConfig) -> ResizePlan:
     height, width = config.size
     native = camera.intrinsics[0, 0] / camera.width  # Focal lengths here are in image widths.
     across = camera.width if abs(camera.vehicle_from_camera[2, 0]) < np.sqrt(0.5) else camera.height
-    focal = max(native * camera.width / across, 0.5 / np.tan(np.radians(_WIDEST_VIEW_DEG / 2)))
+    focal = max(native * camera.width / across, 0.5 / np.tan(np.radians(WIDEST_VIEW_DEG / 2)))
     reduction, size, intrinsics = _at_width(camera, min(camera.width, round(width * focal / native)))
     horizon, stretch = height * (0.5 if config.fit == "stretch" else SHARE_ABOVE_HORIZON), 1.0
     if config.fit == "level":

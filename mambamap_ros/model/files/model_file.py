@@ -1,4 +1,4 @@
-"""Model files: one safetensors file whose metadata holds the format version, the `ModelConfig` and the licence."""
+"""Model files: one safetensors file with the format version, `ModelConfig`, licence and trained rigs as metadata."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,17 +12,12 @@ from mambamap_ros.atomic import replacing
 from mambamap_ros.errors import InputError
 from mambamap_ros.model.config import ModelConfig
 from mambamap_ros.model.files.licence import of_an_older_file
+from mambamap_ros.model.files.model_index import find_model as find_model
+from mambamap_ros.model.files.trained_rigs import TrainedRigs, as_metadata
 from mambamap_ros.model.network import Network
-from mambamap_ros.resources import shipped
 
 FORMAT_VERSION = "1"
 _WHERE_MODELS_COME_FROM = "Use a file written by `mambamap train` or `mambamap import-streammapnet`"
-
-
-def find_model(model: str | Path | None) -> Path:
-    """A path, or the name of a shipped model. The default is `small`."""
-    named = shipped("models") / f"{model or 'small'}.safetensors"
-    return named if not model or (named.parent == shipped("models") and named.is_file()) else Path(model).expanduser()
 
 
 def save_model(network: Network, path: Path) -> None:
@@ -31,6 +26,7 @@ def save_model(network: Network, path: Path) -> None:
         "mambamap_format": FORMAT_VERSION,
         "config": network.config.model_dump_json(),
         "licence": network.licence,
+        **as_metadata(network.rigs),
     }
     with replacing(path) as file:
         file.write(save(tensors, metadata))
@@ -60,6 +56,7 @@ def load_model(path: Path) -> Network:
         )
     network.load_state_dict(tensors)
     network.licence = metadata["licence"] if "licence" in metadata else of_an_older_file(path, network.config)
+    network.rigs = TrainedRigs.stored(metadata, path)
     return network
 
 

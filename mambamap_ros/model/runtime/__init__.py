@@ -7,6 +7,7 @@ import torch
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.model.config import PRECISIONS, ModelConfig
+from mambamap_ros.model.files.trained_rigs import TrainedRigs
 from mambamap_ros.model.network import Network
 from mambamap_ros.model.runtime.cpu import specialise_for_cpu
 from mambamap_ros.model.runtime.cuda_graph import Captured
@@ -24,6 +25,7 @@ class Runtime(NamedTuple):
     parts: dict[str, torch.nn.Module]
     """Those that are worth timing one by one."""
     licence: str = ""
+    rigs: TrainedRigs | None = None
 
 
 def choose_precision(name: str, device: torch.device) -> str:
@@ -38,9 +40,8 @@ def torch_runtime(network: Network, precision: str) -> Runtime:
     precision = choose_precision(precision, device)
     parts = {name: part for name, part in network.named_children() if name in _TIMED}
     if precision == "plain":
-        return Runtime(
-            network.config, device, precision, [_plainly(module) for module in modules], parts, network.licence
-        )
+        plain = [_plainly(module) for module in modules]
+        return Runtime(network.config, device, precision, plain, parts, network.licence, network.rigs)
     dtype: torch.dtype = getattr(torch, precision)
     fold(network, dtype)
     stages: list[Stage]
@@ -49,7 +50,7 @@ def torch_runtime(network: Network, precision: str) -> Runtime:
         stages = [*modules]
     else:
         stages = [Captured(mixed(module, dtype, device), module.inputs, device) for module in modules]
-    return Runtime(network.config, device, precision, stages, parts, network.licence)
+    return Runtime(network.config, device, precision, stages, parts, network.licence, network.rigs)
 
 
 def mixed(stage: Stage, dtype: torch.dtype, device: torch.device) -> Stage:

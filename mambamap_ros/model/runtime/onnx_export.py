@@ -9,6 +9,7 @@ import torch
 
 from mambamap_ros.atomic import has_mark, writing
 from mambamap_ros.errors import InputError, require_extra, require_torch
+from mambamap_ros.model.files.trained_rigs import as_metadata
 from mambamap_ros.model.fusion.state_space import ConvolutionLayer
 from mambamap_ros.model.network import Network
 from mambamap_ros.model.runtime.fft_free import ByProducts
@@ -38,6 +39,7 @@ def _recognise(folder: Path) -> list[Path]:
 def _write_stages(network: Network, folder: Path) -> list[Path]:
     weights = hashlib.sha256(b"".join(t.numpy().tobytes() for t in network.state_dict().values())).hexdigest()
     made_from = {"config": network.config.model_dump_json(), "weights_sha256": weights, "licence": network.licence}
+    made_from |= as_metadata(network.rigs)
     stages = stages_of(network)
     for module in network.modules():
         if isinstance(module, ConvolutionLayer):

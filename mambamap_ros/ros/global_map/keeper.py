@@ -48,6 +48,8 @@ class MapKeeper:
     def add(self, local_map: LocalMap) -> None:
         parts = len(self._map.parts)
         self._map.add(local_map)
+        if not local_map.has_pose:
+            return
         local_map = local_map.in_global_frame()
         self._latest, self._has_grown = local_map, True
         self._has_moved |= bool(np.linalg.norm(local_map.ego_pose[:3, 3] - self._autosaved_at) > _STANDING_M)

@@ -42,7 +42,8 @@ class GlobalMapPublisher:
         self._thread = WorkThread("global-map", self._merge, _WAITING_MAPS, self._report)
 
     def add(self, local_map: LocalMap) -> None:
-        if local_map.has_pose and local_map.cameras and not self._thread.submit(local_map):
+        matters = local_map.has_pose or local_map.memory_cleared  # The cause may be a stall.
+        if matters and local_map.cameras and not self._thread.submit(local_map):
             self._report("it cannot keep up, and leaves frames out")
 
     def update(self) -> None:

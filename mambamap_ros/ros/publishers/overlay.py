@@ -34,7 +34,7 @@ class OverlayPublisher:
 
     def _publish(self, mapped: tuple[Frame, LocalMap]) -> None:
         frame, local_map = mapped
-        picture = draw(frame, local_map)
+        picture = draw(local_map.calibration.applied_to(frame), local_map)
         header, (height, width) = header_of(local_map), picture.shape[:2]
         # rclpy takes an `array` as it is, and would check any other sequence byte by byte.
         if self._raw.get_subscription_count():

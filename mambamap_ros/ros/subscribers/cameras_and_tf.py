@@ -57,6 +57,9 @@ class CamerasAndTf:
     def awaited(self) -> str:
         return self._no_cameras or f"waiting for images on {', '.join(self._assembler.awaited())}"
 
+    def retime(self, clock_offset_s: float) -> None:
+        self._assembler.retime(clock_offset_s)
+
     def poll(self) -> None:
         """Call it a few times a second. Publishers are discovered one by one, so it acts when two looks agree."""
         graph, before = look_at_graph(self._node), self._seen

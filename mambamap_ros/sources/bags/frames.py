@@ -41,6 +41,11 @@ class BagFrames:
         counts = sorted(bag.counts[camera.image] for camera in self.cameras)
         self.expected = counts[len(counts) // 2]
         """About how many frames there are."""
+        self._clock_offset_s = 0.0
+
+    def retime(self, clock_offset_s: float) -> None:
+        """Frames that are yet to be read get the poses of this much after their stamps."""
+        self._clock_offset_s = clock_offset_s
 
     def __iter__(self) -> Iterator[Frame]:
         assembler = FrameAssembler(self._settings, self._warn, self._drop)
@@ -61,6 +66,7 @@ class BagFrames:
         assembler.transforms.static_advice = static_advice(self._bag)
         time_ns, messages = 0, self._bag.messages(*topics_to_read(self._bag, self._inputs))
         for topic, time_ns, message in islice(messages, most_messages):
+            assembler.retime(self._clock_offset_s)
             assembler.add(topic, message, time_ns)
             yield from assembler.frames(time_ns)
         yield from assembler.frames(time_ns, final=True)

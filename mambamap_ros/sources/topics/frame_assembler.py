@@ -49,6 +49,7 @@ class FrameAssembler:
         self._settings, self._convert, self._drop = settings, convert, drop
         self._warn = lru_cache(maxsize=64)(warn)
         rig = open_rig(settings.rig) if settings.rig else None
+        self._height = rig.height if rig else None
         self._calibration = Calibration(rig, settings.images_are, self.transforms, self._warn)
         self.rectification = self._calibration.rectification
         self._locator = Locator(self.transforms, settings)
@@ -85,6 +86,10 @@ class FrameAssembler:
         elif topic in self._locator.sources.needed_topics():
             self._locator.sources.topics[topic].add(message, now_ns)
 
+    def retime(self, clock_offset_s: float) -> None:
+        """From any thread. Poses are looked up, and waited for, this much after the images' stamps."""
+        self._locator.clock_offset_s = clock_offset_s
+
     def awaited(self) -> list[str]:
         """The image topics that the next round still needs."""
         return self._sync.awaited()
@@ -102,7 +107,7 @@ class FrameAssembler:
             topics, arrival_ns, picture = self._arrived.popleft()
             if topics.name in self._feeds:
                 self._sync.add(topics.name, Shot(picture.stamp_ns, arrival_ns, (topics, picture)))
-        deadline_ns = now_ns + round(self._settings.tf_timeout * SECOND)
+        deadline_ns = now_ns + round((self._settings.tf_timeout + max(0, self._locator.clock_offset_s)) * SECOND)
         self._waiting.extend((deadline_ns, each) for each in self._sync.rounds(now_ns, final))
         while self._waiting:
             deadline_ns, current = self._waiting[0]
@@ -141,7 +146,7 @@ class FrameAssembler:
         pictures: dict[CameraTopics, Picture] = dict(shot.message for shot in current.shots.values())
         frames = {topics.name: self._calibration.frame_of(topics, picture) for topics, picture in pictures.items()}
         vehicle = find_vehicle(
-            self.transforms, self._settings.vehicle_frame.lstrip("/"), frames.values(), current.stamp_ns
+            self.transforms, self._settings.vehicle_frame.lstrip("/"), frames.values(), current.stamp_ns, self._height
         )
         # The pose comes first because it is what rounds usually wait for, and they ask again at every message.
         frame, poses = self._locator.locate(current, newest, vehicle, overdue)

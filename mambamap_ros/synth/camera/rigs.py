@@ -53,6 +53,8 @@ def random_rig(rng: np.random.Generator, width: int) -> dict[Camera, int]:
 def own_rig(source: str, width: int | None) -> list[Camera]:
     """The cameras of a rig file, without their distortion. They keep their size unless there is a `width`."""
     rig, cameras = open_rig(source), []
+    if not rig.names:
+        raise InputError(f"{source}: to be rendered, a rig needs its cameras, and this file has only a height")
     for name in rig.names:
         if name not in rig.mounted or name not in rig.calibrated:
             raise InputError(
@@ -60,6 +62,8 @@ def own_rig(source: str, width: int | None) -> list[Camera]:
             )
         camera = rig.camera(name, 0)
         assert isinstance(camera, Camera)
+        raised = make_pose((0, 0, rig.height or 0), np.eye(3)) @ camera.vehicle_from_camera
+        camera = replace(camera, vehicle_from_camera=raised)
         if camera.vehicle_from_camera[2, 3] < _LOWEST_M:
             raise InputError(f"{source}: camera {name} is not above the road; the vehicle frame's origin must be on it")
         camera = replace(camera, distortion=(), lens="radial_tangential")

@@ -20,6 +20,7 @@ from mambamap_ros.training.fine_tuning.data import other_roads, own_roads
 from mambamap_ros.training.fine_tuning.recipe import NEW_SHARE, recipe
 from mambamap_ros.training.fine_tuning.timed_run import train_until
 from mambamap_ros.training.licences import licence_of_run
+from mambamap_ros.training.rigs import rigs_of_run
 
 OWN, OTHER = "validation places", "other roads, rendered"
 
@@ -64,6 +65,7 @@ def fine_tune(
         left_s = 60 * minutes - (monotonic() - started) - (monotonic() - scoring_began)
         first = {name: weight.clone() for name, weight in network.state_dict().items()}
         network.licence = licence_of_run(config, None)
+        network.rigs = rigs_of_run(train, config.start_from)
         done = train_until(network, config, [*train, *rehearsed], on, max(left_s, 30 * minutes), show)
         with torch.no_grad():
             for name, weight in network.cpu().state_dict().items():

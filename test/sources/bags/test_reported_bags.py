@@ -110,7 +110,12 @@ def median_distance(expected, got):
 
 def test_real_frames_give_the_maps_of_the_plain_layout(run):
     plain = run("plain/drive")
-    for case, metres in (("h264_compressed_image", 0.25), ("odometry_only", 0.001), ("base_link_above_ground", 0.001)):
+    for case, metres in (
+        ("h264_compressed_image", 0.25),
+        ("upside_down_camera", 0.25),
+        ("odometry_only", 0.001),
+        ("base_link_above_ground", 0.001),
+    ):
         maps = run(f"{case}/drive", "--min-score", "0.1")
         assert median_distance(plain, maps) < metres and maps[-1].memory_frames == 3
     assert maps[0].frame_id == "ground_link"

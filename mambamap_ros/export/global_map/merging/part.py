@@ -34,12 +34,16 @@ class MapPart:
 
     def __init__(self, fixed_frame: str, level: Level) -> None:
         self.fixed_frame, self.level = fixed_frame, level
-        self._beads, self._crossings, self._stop_lines = Tiles(BEAD), Tiles(CROSSING), Tiles(STOP_LINE)
         self._has_sigma = False
-        self._earlier: deque[View] = deque(maxlen=_MOST_EARLIER_VIEWS)
         self._place = np.full(2, np.inf)
         self._views_here = 0
         self._paths: list[array[float]] = []
+        self.forget_lines()
+
+    def forget_lines(self) -> None:
+        """The path stays."""
+        self._beads, self._crossings, self._stop_lines = Tiles(BEAD), Tiles(CROSSING), Tiles(STOP_LINE)
+        self._earlier: deque[View] = deque(maxlen=_MOST_EARLIER_VIEWS)
         self._elements: list[GlobalElement] | None = None  # Kept until the next view, for all who write the map.
 
     def add(self, local_map: LocalMap) -> None:

@@ -56,7 +56,7 @@ class Calibration:
         else:
             rectified = self.rectification.is_rectified(topics, intrinsics)
             camera = intrinsics.camera(topics.name, rectified, size)
-        mounting = self._rig_mounting(topics, picture)
+        mounting = self._rig_mounting(topics, picture, vehicle)
         if mounting is None:
             frame = self.frame_of(topics, picture)
             mounting = self._tf_mounting(topics, frame, picture.stamp_ns, vehicle)
@@ -97,7 +97,7 @@ class Calibration:
             )
         return resized
 
-    def _rig_mounting(self, topics: CameraTopics, picture: Picture) -> Array | None:
+    def _rig_mounting(self, topics: CameraTopics, picture: Picture, vehicle: Vehicle) -> Array | None:
         rig, name = self._rig, topics.rig_name
         if rig is None or name is None or name not in rig.mounted:
             return None
@@ -108,7 +108,7 @@ class Calibration:
                 f"the rig's camera {name} looks at the sky; vehicle_from_camera must be the pose of the optical frame "
                 "(z forward, y down)"
             )
-        return mounting
+        return mounting if rig.height is None else invert(vehicle.frame_from_road) @ mounting
 
     def _tf_mounting(self, topics: CameraTopics, frame: str, stamp_ns: int, vehicle: Vehicle) -> Array:
         if not frame:

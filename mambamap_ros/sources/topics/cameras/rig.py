@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from mambamap_ros.errors import InputError
 from mambamap_ros.geometry.camera import Camera, check_camera_count
@@ -32,6 +32,8 @@ class Rig(Protocol):
     """The cameras whose intrinsics are known."""
     mounted: Collection[str]
     """The cameras whose `vehicle_from_camera` is known."""
+    height: float | None = None
+    """Of the vehicle frame over the road."""
     overrides_tf: bool = True
     fits_any_camera: bool = False
     """Whether it is for a vehicle's only camera, whatever that is called."""
@@ -67,7 +69,9 @@ def _parse(path: Path) -> Mapping[str, Any]:
         raise InputError(f"{path} is not a rig file, which is YAML or JSON of under 1 MB")
     values = parse_yaml(path, path)
     if not isinstance(values, dict):
-        raise InputError(f"{path} is not a rig file; it must start with `cameras:`, or be camera_calibration's YAML")
+        raise InputError(
+            f"{path} is not a rig file; it must start with `cameras:` or `height:`, or be camera_calibration's YAML"
+        )
     return values
 
 
@@ -104,12 +108,20 @@ class _RosFiles(Rig):
 
 
 class _Layout(Settings):
-    cameras: dict[str, dict[str, Any]] = Field(min_length=1)
+    cameras: dict[str, dict[str, Any]] = Field({}, min_length=1)
+    height: Annotated[float, Field(ge=-1, le=4)] | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> "_Layout":
+        if not self.cameras and self.height is None:
+            raise ValueError("it needs `cameras`, or the vehicle frame's `height` in metres")
+        return self
 
 
 class _RigFile(Rig):
     def __init__(self, values: Mapping[str, Any], path: Path) -> None:
-        entries = _Layout.checked(values, path).cameras
+        layout = _Layout.checked(values, path)
+        entries, self.height = layout.cameras, layout.height
         check_camera_count(len(entries))
         self.names = {name: (name,) for name in entries}
         self.mounted = [name for name, entry in entries.items() if "vehicle_from_camera" in entry]

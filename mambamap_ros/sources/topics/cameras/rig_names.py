@@ -35,7 +35,7 @@ def match_rig(rig: Rig, images: list[str], infos: Mapping[str, str], warn: Calla
         f"no image topic is named like the rig's {listed(unused)}; name each after a part of its topic, one of "
         f"{listed(images)}"
     )
-    if not found:
+    if unused and not found:
         raise InputError(unmatched)
     if unused:
         warn(unmatched)

@@ -1,6 +1,7 @@
 """The vehicle's poses for one round after another, and whether those that are missing are worth waiting for."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from mambamap_ros.data.frame import Frame
 from mambamap_ros.geometry.poses import Array
@@ -22,6 +23,8 @@ class Locator:
 
     def __init__(self, transforms: Transforms, settings: TopicSettings) -> None:
         self.sources = PoseSources(transforms, settings)
+        self.clock_offset_s = 0.0
+        """What the mapper has found: poses are looked up this much after the stamps. Any thread may set it."""
         self._transforms, self._settings = transforms, settings
         self._timeout_ns = round(settings.tf_timeout * SECOND)
         self._given_up = False
@@ -37,33 +40,34 @@ class Locator:
 
         Clocks are compared by the `newest` image, since after a stall old rounds arrive together with new poses.
         """
-        stamp_ns, fixed, span = current.stamp_ns, self._settings.fixed_frame.lstrip("/"), None
+        offset_s, fixed, span = self.clock_offset_s, self._settings.fixed_frame.lstrip("/"), None
+        stamp_ns, offset_ns = current.stamp_ns, round(offset_s * SECOND)
         try:
             source = self.sources.choose(vehicle, stamp_ns, overdue)
             fixed, span = source.fixed, source.span()
             self._compare_clocks(newest, span)
             if not overdue and self._is_still_before_restart(stamp_ns, span):
                 raise NotYet("time went backwards in the images but not in TF; check that they use one clock")
-            poses = self._poses(current, source, overdue)
+            poses = self._poses(current, source, offset_ns, overdue)
         except NotYet as error:
-            if not overdue and self._is_expected(stamp_ns, span):
+            if not overdue and self._is_expected(stamp_ns + offset_ns, span):
                 raise
             return Frame(stamp_ns, [], None, vehicle.frame, fixed, no_pose_cause=str(error)), {}
-        name, placed = self._global_frame(fixed, stamp_ns)
+        name, placed = self._global_frame(fixed, stamp_ns + offset_ns)
         frame = Frame(stamp_ns, [], poses[stamp_ns], vehicle.frame, fixed, global_frame=name, global_from_fixed=placed)
-        return frame, poses
+        return replace(frame, clock_offset_s=offset_s), poses
 
     def advance(self, current: Round, frame: Frame) -> None:
         self._given_up = frame.ego_pose is None
         self._previous_ns, self._previous_arrival_ns = current.stamp_ns, current.last.arrival_ns
         self._previous_span = self.sources.in_use.span() if self.sources.in_use else None
 
-    def _poses(self, current: Round, source: PoseSource, overdue: bool) -> dict[int, Array]:
+    def _poses(self, current: Round, source: PoseSource, offset_ns: int, overdue: bool) -> dict[int, Array]:
         if self._ahead_ns < -_TOO_LATE_NS and not self._settings.clock_offset:
             raise NotYet(self._other_clock(source))
         try:
             newest_first = sorted({shot.stamp_ns for shot in current.shots.values()}, reverse=True)
-            poses = {each: source.pose(each, overdue) for each in newest_first}
+            poses = {each: source.pose(each + offset_ns, overdue) for each in newest_first}
         except NotYet:
             if abs(self._ahead_ns) > clocks.OTHER_CLOCK_NS:
                 raise NotYet(self._other_clock(source)) from None

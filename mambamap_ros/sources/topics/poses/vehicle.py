@@ -29,9 +29,13 @@ class Vehicle(NamedTuple):
         return make_pose((0, 0, self.height), np.eye(3)) @ transforms.mounting(self.frame, camera, stamp_ns)
 
 
-def find_vehicle(transforms: Transforms, chosen: str, camera_frames: Iterable[str], stamp_ns: int) -> Vehicle:
+def find_vehicle(
+    transforms: Transforms, chosen: str, camera_frames: Iterable[str], stamp_ns: int, known_height: float | None
+) -> Vehicle:
     """A ground frame right below the vehicle's takes its place, unless that is `chosen`. Else it gives the height."""
     body = chosen or transform_roles.vehicle_frame(transforms, camera_frames)
+    if known_height is not None:
+        return Vehicle(body, body, known_height)
     for ground in transform_roles.ground_frames(transforms, body):
         with suppress(NotYet):
             pose = transforms.mounting(body, ground, stamp_ns)
