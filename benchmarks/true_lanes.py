@@ -92,9 +92,9 @@ def lanelet2(file: Path) -> TrueMap:
     site = read_site(file)
     own = [lane for lane in site.lanes if not lane.is_margin]
     roads = site.around(np.concatenate([lane.centre[:, :2] for lane in own]))
-    lanes = {}
+    lanes, areas = {}, shapely.STRtree([lane.area for lane in own])
     for lane in own:
-        others = (other for other in site.lanes_within(lane.area) if other is not lane and not other.is_margin)
+        others = (own[row] for row in areas.query(lane.area) if own[row] is not lane)
         overlapped = any(other.area.intersection(lane.area).area > 0.15 * lane.area.area for other in others)
         kinds = tuple(side.kind if side.kind in ("solid", "dashed") else "" for side in (lane.left, lane.right))
         lanes[lane] = TrueLane(lane.left.points, lane.right.points, kinds, lane.turns or overlapped)

@@ -34,13 +34,14 @@ class LaneFinder:
         self._lane_ids, self._stop_line_ids = Identities(STEP_M), Identities(3.0)
         self._last: tuple[int, Array] | None = None
         self._curvature = 0.0
+        self._ego_centre: Points | None = None
         self._driven: dict[int, complex] = {}
         """The lanes that the vehicle has been in, with its heading there."""
 
     def reset(self) -> None:
         self._lane_ids.reset()
         self._stop_line_ids.reset()
-        self._last, self._curvature, self._driven = None, 0.0, {}
+        self._last, self._curvature, self._ego_centre, self._driven = None, 0.0, None, {}
 
     def follow(self, local_map: LocalMap) -> LocalMap:
         """For every frame, whether its lanes are wanted or not. Gives its stop lines lasting ids."""
@@ -52,20 +53,20 @@ class LaneFinder:
     def with_lanes(self, local_map: LocalMap, min_score: float = DEFAULT_MIN_SCORE) -> LocalMap:
         """For the map that was last followed."""
         elements = [element for element in local_map.elements if element.score >= min_score]
-        lines = Lines(elements)
+        lines, earlier, self._ego_centre = Lines(elements), self._ego_centre, None
         if not len(lines.starts):
             return replace(local_map, lanes=[])
 
         points, tangents, here = find_guide(lines, local_map.map_range, self._curvature, local_map.road)
         road = Road(lines, Guide(points, tangents, STEP_M))
-        ego = _own_lane(road, here, lines, local_map)
+        ego = _own_lane(road, here, lines, local_map, earlier)
         road.add_others()
         found = [(each, strip) for each in (road, *side_roads(lines, [road], STEP_M)) for strip in each.strips]
         strips = [strip for _, strip in found]
         ids = dict(zip(strips, self._lane_ids.assign([strip.centre for strip in strips]), strict=True))
         self._driven = {number: self._driven[number] for number in ids.values() if number in self._driven}
         if ego:
-            self._driven[ids[ego]] = 1
+            self._driven[ids[ego]], self._ego_centre = 1, ego.centre
         describer, lanes = Describer(lines, elements, local_map.stop_lines, ids), []
         for each, strip in found:
             forward = each is road and self._driven.get(ids[strip], 0).real > 0
@@ -83,6 +84,7 @@ class LaneFinder:
             self._lane_ids.move(turn, shift, seconds)
             self._stop_line_ids.move(turn, shift, seconds)
             self._driven = {number: heading * turn for number, heading in self._driven.items()}
+            self._ego_centre = None if self._ego_centre is None else self._ego_centre * turn + shift
             if abs(shift.real) > 0.01:  # A vehicle that stands keeps its steering.
                 curvature = min(max(cmath.phase(turn) / shift.real, -_SHARPEST_CURVATURE), _SHARPEST_CURVATURE)
                 self._curvature += (curvature - self._curvature) * min(1, abs(shift) / _STEADYING_M)
@@ -97,9 +99,9 @@ def _confidence(centre: Points, support: list[float]) -> float:
     return float(weights @ support / weights.sum())
 
 
-def _own_lane(road: Road, here: int, lines: Lines, local_map: LocalMap) -> Strip | None:
+def _own_lane(road: Road, here: int, lines: Lines, local_map: LocalMap, earlier: Points | None) -> Strip | None:
     """As far as the way is clear and has been seen. None where too little speaks for it."""
-    strip = road.trace_own(own_start(road.cuts[here], here), Role.EGO)
+    strip = road.trace_own(own_start(road.cuts[here], here), Role.EGO, earlier)
     centre, here = strip.centre, here - strip.first
     clear = local_map.looked_at(as_pairs(centre))
     if local_map.road is not None:

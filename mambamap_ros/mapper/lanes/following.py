@@ -9,7 +9,8 @@ from mambamap_ros.mapper.lanes.cuts import NO_SEGMENT, Hit
 from mambamap_ros.mapper.lanes.lines import KERB, VIRTUAL
 
 USUAL_WIDTH_M = 3.5
-NARROWEST_M, WIDEST_M = 2.4, 4.8
+NARROWEST_M, WIDEST_M, WIDEST_AT_KERB_M = 2.4, 4.8, 4.2
+_WIDTH_SLACK_M = 0.3
 PARALLEL = 0.1
 _SQUEEZED_M = 2.0
 _WITH_THE_LANE = 0.13
@@ -49,13 +50,13 @@ def around(hits: list[Hit], offset: float) -> tuple[Hit, Hit]:
 def follow(cuts: list[list[Hit]], step: float, start: Start, way: int, role: Role) -> Iterator[Step]:
     """From the start's own station onwards (`way` 1) or backwards (-1), until the lane is squeezed out."""
     station, centre, width = start
-    slope, unplaced_m, stride, kept = 0.0, 0.0, 0.0, max(0.0, 1 - step / _FADING_M)
+    slope, unplaced_m, blind_m, stride, kept = 0.0, 0.0, 0.0, 0.0, max(0.0, 1 - step / _FADING_M)
     while 0 <= station < len(cuts):
         hits, before = cuts[station], slope
         expected = centre + slope * stride
         right, left = around(hits, expected)
         if left[0] - right[0] < NARROWEST_M or left[0] - expected < _UNDER_M or expected - right[0] < _UNDER_M:
-            room = _room(hits, expected, right, left, unplaced_m > 0 or not stride)
+            room = _room(hits, expected, right, left, unplaced_m > 0 or not stride, role)
             if room is None and role is not Role.DRIVEN:
                 return
             right, left = room or (NONE_RIGHT, NONE_LEFT)
@@ -71,11 +72,13 @@ def follow(cuts: list[list[Hit]], step: float, start: Start, way: int, role: Rol
 
         sides, slack = 0, _ON_SIDE_M + 0.05 * unplaced_m
         if parallel:
-            count = 1 if gap < WIDEST_M else max(1, round(gap / width))
+            count = max(1, round(gap / width))
             share = gap / count
             middle = right[0] + share * (min(max((centre - right[0]) // share, 0), count - 1) + 0.5)
-            if gap < WIDEST_M or (abs(share - width) < 0.3 and abs(middle - centre) < slack):
+            if abs(share - width) < _WIDTH_SLACK_M and abs(middle - centre) < (slack if count == 1 else _WIDTH_SLACK_M + 0.05 * blind_m):
                 centre, width, sides = middle, share, 2
+            elif gap < (WIDEST_M if max(left[2], right[2]) < KERB else WIDEST_AT_KERB_M):
+                centre, width, sides = (left[0] + right[0]) / 2, gap, 2
         if not sides:
             out_left, out_right = left[0] - centre - width / 2, centre - width / 2 - right[0]
             if pull_left >= pull_right and pull_left and out_left < slack:
@@ -92,6 +95,7 @@ def follow(cuts: list[list[Hit]], step: float, start: Start, way: int, role: Rol
             width, slope, sides = width + (USUAL_WIDTH_M - width) * step / 20, 0.0, 0
         yield centre, width, sides, max(left[4] if pull_left else 0.0, right[4] if pull_right else 0.0)
         unplaced_m = 0.0 if sides else unplaced_m + step
+        blind_m = 0.0 if sides or (pull_left and pull_right) else blind_m + step
         station, stride = station + way, way * step
 
 
@@ -103,11 +107,11 @@ def _pull(hit: Hit, centre: float, slope: float, parallel: bool) -> float:
     return (1.0 if hit[2] >= KERB else 2.5) / ((0.04 + askew) * (1 + distance))
 
 
-def _room(hits: list[Hit], centre: float, right: Hit, left: Hit, arriving: bool) -> tuple[Hit, Hit] | None:
+def _room(hits: list[Hit], centre: float, right: Hit, left: Hit, arriving: bool, role: Role) -> tuple[Hit, Hit] | None:
     """For a lane that has a line in its way: the sides between which it goes on, if any."""
     if left[0] - right[0] >= NARROWEST_M:
         return right, left
     nearer = left if left[0] - centre < centre - right[0] else right
-    if nearer[2] < KERB and (arriving or abs(nearer[0] - centre) < _UNDER_M):
+    if role is not Role.OTHER and nearer[2] < KERB and (arriving or abs(nearer[0] - centre) < _UNDER_M):
         return around([hit for hit in hits if hit is not nearer], centre)  # Too narrow for a lane, so not its side.
     return (right, left) if left[0] - right[0] >= _SQUEEZED_M else None

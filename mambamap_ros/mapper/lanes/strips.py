@@ -19,10 +19,13 @@ SHORTEST_M = 6.0
 _SHORTEST_UNPAINTED_M = 16.0
 _LONGEST_GAP_M = 36.0
 _STRAIGHT_COSINE = 0.94
-_ON_LINE_M, _ON_KERB_M = 0.7, 0.9
+_ON_LINE_M = 0.7
+_MARGINS_M = (1.6, 1.6, 1.6, 1.0, 1.2)
+"""By kind: a line this little beyond a lane's width is still its side."""
 _WEIGHTS = np.array([0.05, 0.5, 1.0])
 """Of a centre that no side, one or both have placed."""
-_STIFFNESS_M4, _STIFFNESS_M6 = 4.0, 60.0
+_EARLIER_WEIGHT, _EARLIER_M = 0.2, 1.0
+_STIFFNESS_M4, _STIFFNESS_M6 = 1.5, 30.0
 
 
 @dataclass(eq=False)
@@ -66,10 +69,11 @@ class Road:
                 return strip
         return None
 
-    def trace_own(self, start: Start, role: Role) -> Strip:
+    def trace_own(self, start: Start, role: Role, earlier: Points | None = None) -> Strip:
+        """`earlier` is its centre in the last frame, which steadies it."""
         back, onwards = (list(follow(self.cuts, self.guide.step, start, way, role)) for way in (-1, 1))
         steps = back[:0:-1] + (onwards or [(*start[1:], 0, 0.0)])
-        return self._strip(start.station - len(back[1:]), steps)
+        return self._strip(start.station - len(back[1:]), steps, earlier)
 
     def add_others(self, is_new: Callable[[int], bool] = lambda segment: True) -> None:
         """Each lane that is not there yet and has a new segment as a side."""
@@ -122,11 +126,17 @@ class Road:
                     return steps, other
         return steps[:sure], None
 
-    def _strip(self, first: int, steps: list[Step]) -> Strip:
+    def _strip(self, first: int, steps: list[Step], earlier: Points | None = None) -> Strip:
         stations = slice(first, first + len(steps))
         offsets, widths, sides, support = np.array(steps).T
         guide = self.guide
-        smooth = smoothed(guide.place(stations, offsets), _WEIGHTS[sides.astype(np.intp)], guide.step)
+        weights = _WEIGHTS[sides.astype(np.intp)]
+        if earlier is not None:
+            towards = earlier - guide.place(stations, offsets)[:, None]
+            nearest = towards[np.arange(len(steps)), abs(towards).argmin(axis=1)] / guide.tangents[stations]
+            pull = _EARLIER_WEIGHT * (abs(nearest.real) < guide.step / 2 + 0.1) * (abs(nearest.imag) < _EARLIER_M)
+            offsets, weights = offsets + nearest.imag * pull / (weights + pull), weights + pull
+        smooth = smoothed(guide.place(stations, offsets), weights, guide.step)
         offsets = ((smooth - guide.points[stations]) / guide.tangents[stations]).imag
         return Strip(first, guide.place(stations, offsets), offsets, widths, support.tolist())
 
@@ -138,10 +148,10 @@ class Road:
         ):
             right, left = around(hits, centre)
             # A virtual bound is a line for the lanes that come later, so that neighbours share it.
-            if not 0.4 * half < centre - right[0] < half + (_ON_KERB_M if right[2] == KERB else _ON_LINE_M):
+            if not 0.4 * half < centre - right[0] < half + _MARGINS_M[right[2]]:
                 right = (centre - half, _slope(left, right), VIRTUAL, NO_SEGMENT, 0.0)
                 insort(hits, right)
-            if not 0.4 * half < left[0] - centre < half + (_ON_KERB_M if left[2] == KERB else _ON_LINE_M):
+            if not 0.4 * half < left[0] - centre < half + _MARGINS_M[left[2]]:
                 left = (centre + half, _slope(right, left), VIRTUAL, NO_SEGMENT, 0.0)
                 insort(hits, left)
             strip.right.append(right)
