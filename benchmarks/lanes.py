@@ -40,7 +40,9 @@ def _judged(lane, case):
     yield "centre within 0.3 m", error < 0.3
     yield "centre within 0.5 m", error < 0.5
     yield f"centre within 0.3 m, {'with' if case.marked else 'without'} a line on both sides", error < 0.3
-    for side, kind, neighbour in zip(lane.sides_at() if lane else (None, None), case.kinds, case.neighbours, strict=True):
+    for side, kind, neighbour in zip(
+        lane.sides_at() if lane else (None, None), case.kinds, case.neighbours, strict=True
+    ):
         yield "neighbours", side is not None and (side.neighbour is not None) == neighbour
         if kind:  # Ground truth has no divider along a kerb.
             yield "solid or dashed", side is not None and side.kind.value.replace("kerb", "solid") == kind

@@ -16,7 +16,7 @@ float32 end
 # One of the constants above.
 uint8 kind
 
-# The id of the MapElement that it lies on. A virtual side has none.
+# The id of the MapElement that it lies on. A virtual side has none, nor has one whose line is under min_score.
 bool has_element
 uint64 element
 

@@ -36,7 +36,7 @@ class Side:
     end: float
     kind: SideKind
     element: int | None = None
-    """The id of the `MapElement` that it lies on."""
+    """The id of the `MapElement` that it lies on, unless that scores too low to be in the map."""
     neighbour: int | None = None
     """The id of the lane beyond it."""
 

@@ -200,7 +200,7 @@ class Mapper:
     def _find_lanes(self, local_map: LocalMap, dense: Array | None) -> LocalMap:
         local_map = self._lanes.follow(local_map if dense is None else with_dense_output(local_map, dense))
         if self.finds_lanes:
-            local_map = self._lanes.with_lanes(local_map, max(self.min_score, DEFAULT_MIN_SCORE))
+            local_map = self._lanes.with_lanes(local_map, self.min_score)
         self.on_stage("lanes")
         return local_map
 

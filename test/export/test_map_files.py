@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import shapely
 
-from mambamap_ros.data.local_map import Label
+from mambamap_ros.data.local_map import Label, Marking
 from mambamap_ros.errors import InputError
 from mambamap_ros.export.map_files import save
 from mambamap_ros.export.origin import Origin
@@ -18,13 +18,16 @@ from support.invented_roads import (
     CROSSING,
     RING_ROAD,
     STREET,
+    THREE_LANES,
     along_x,
     drive,
+    element,
     laps,
     merged,
     moved_by,
     straight,
     true_maps,
+    with_stop_line,
 )
 
 
@@ -49,8 +52,8 @@ def exported(lanelet2, tmp_path):
 
 @pytest.fixture
 def route(lanelet2):
-    def route(loaded, start, end):
-        """The lanelets from one pose to another, each following the last."""
+    def route(loaded, start, end, lane_changes=False):
+        """The lanelets from one pose to another, or none."""
         rules = lanelet2.traffic_rules
         graph = lanelet2.routing.RoutingGraph(loaded, rules.create(rules.Locations.Germany, rules.Participants.Vehicle))
         assert list(graph.checkValidity()) == []
@@ -60,7 +63,7 @@ def route(lanelet2):
         )
         assert area(first).contains(shapely.Point(start[:2, 3])) and area(last).contains(shapely.Point(end[:2, 3]))
         assert all(area(lane).is_valid for lane in loaded.laneletLayer)
-        return list(graph.shortestPath(first, last, withLaneChanges=False))
+        return list(graph.shortestPath(first, last, withLaneChanges=lane_changes) or ())
 
     return route
 
@@ -133,6 +136,59 @@ def test_manoeuvres_can_be_routed(exported, route, poses):
     lanes = route(loaded, poses[0], poses[-1])
     assert all(lane.attributes["one_way"] == "yes" for lane in lanes)
     assert shapely.union_all(list(map(area, lanes))).contains(shapely.MultiPoint([pose[:2, 3] for pose in poses]))
+
+
+def test_driving_126_m_in_reverse_gives_the_whole_lane(exported, route):
+    poses = [planar_pose(x, 0, 0) for x in range(126, -1, -3)]
+    lanes = route(exported(drive(STREET, poses)), poses[-1], poses[0])
+    assert shapely.union_all(list(map(area, lanes))).contains(shapely.LineString([(0, 0), (126, 0)]))
+    assert all(lane.attributes["one_way"] == "yes" for lane in lanes)
+
+
+@pytest.mark.parametrize(
+    ("marking", "may_change"), [(Marking.DASHED, True), (Marking.SOLID, False), (Marking.UNKNOWN, False)]
+)
+def test_lanelet2_changes_lanes_only_over_a_dashed_line(exported, route, marking, may_change):
+    world = [replace(each, marking=marking) if each.id == 2 else each for each in THREE_LANES]
+    loaded, start = exported(drive(world, straight(0, 60))), planar_pose(0, 0, 0)
+    assert bool(route(loaded, start, planar_pose(60, -3.5, 0), lane_changes=True)) == may_change
+    assert not route(loaded, start, planar_pose(60, 3.5, 0), lane_changes=True)
+    assert sum(area(lane).area for lane in roads(loaded)) == pytest.approx(120 * 10.5, rel=0.02)
+    assert metres_of(loaded, "line_thin") == pytest.approx(2 * 120, abs=1)  # Lanes side by side share their bound.
+    assert all((lane.attributes["one_way"] == "yes") == (abs(lane.centerline[0].y) < 1) for lane in roads(loaded))
+
+
+def test_a_line_that_turns_solid_is_cut_there_and_a_lane_driven_back_shares_it(exported):
+    dashed = along_x(Label.DIVIDER, 1.5, end=40, id=2, marking=Marking.DASHED)
+    world = [STREET[0], dashed, along_x(Label.DIVIDER, 1.5, start=40, id=5, marking=Marking.SOLID), STREET[2]]
+    there, back = drive(world, straight(0, 80)), drive(world, straight(80, 0, y=3.2), first=40)
+    loaded = exported(there + back)
+    ways = [way for way in loaded.lineStringLayer if way.attributes["type"] == "line_thin"]
+    assert max(point.x for way in ways if way.attributes["subtype"] == "dashed" for point in way) == pytest.approx(
+        40, abs=2
+    )
+    at_20 = [lane for lane in roads(loaded) if area(lane).intersects(shapely.LineString([(20.3, 0), (20.3, 3)]))]
+    assert len(at_20) == 2 and at_20[0].leftBound.id == at_20[1].leftBound.id
+    assert all(lane.attributes["one_way"] == "yes" for lane in at_20)
+
+
+def test_a_street_that_was_only_seen_has_lanes_too(exported):
+    kinds = {47: Label.BOUNDARY, 50.5: Label.DIVIDER, 54: Label.BOUNDARY}
+    world = [element(label, (x, 5), (x, 40), id=int(x)) for x, label in kinds.items()]
+    side_street = [lane for lane in roads(exported(drive(world, straight(30, 70)))) if area(lane).bounds[3] > 10]
+    assert sorted(round(area(lane).centroid.x, 2) for lane in side_street) == pytest.approx([48.75, 52.25], abs=0.05)
+
+
+def test_a_stop_line_and_a_crosswalk_rule_the_lanelets_that_they_cross(exported):
+    loaded = exported(with_stop_line(drive(STREET, straight(20, 70)), (46, -1.9), (46, 1.4)))
+    ruled = {}
+    for lane in roads(loaded):
+        for rule in lane.regulatoryElements:
+            ruled.setdefault(rule.attributes["autoware_subtype"], []).append((round(area(lane).centroid.y), rule))
+    ((y, stop),) = ruled["road_marking"]
+    assert y == 0 and line(stop.parameters["refers"][0]).bounds == pytest.approx((46, -1.9, 46, 1.4), abs=0.01)
+    assert {y for y, _ in ruled["crosswalk"]} == {0, 3}
+    assert set(ruled["crosswalk"][0][1].roles) == {"refers", "crosswalk_polygon", "ref_line"}
 
 
 def test_a_second_lap_uses_the_first_laps_lanelets(exported, route):

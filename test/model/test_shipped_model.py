@@ -13,6 +13,7 @@ from dev.agreement import MOST_METRES, as_on_a_gpu, compare, map_drives
 from mambamap_ros import InputError, Label, Mapper
 from mambamap_ros.cli.app import app
 from mambamap_ros.evaluation.average_precision import Evaluator
+from mambamap_ros.mapper.lanes.road_grid import road_grid
 from mambamap_ros.model.files.model_file import find_model, load_model
 from mambamap_ros.sources.datasets import open_dataset
 from mambamap_ros.sources.datasets.scene import FirstFrames
@@ -103,7 +104,8 @@ def test_its_onnx_files_give_the_plain_maps_with_any_cameras(scenes, plain, tmp_
     for count in (1, 5):
         frame = replace(scenes[2].frame(0), images=scenes[2].frame(0).images[:count])
         exported.reset()
-        maps = (mapper.step(frame) for mapper in (exported, Mapper.load(min_score=0, precision="plain")))
+        maps = [mapper.step(frame) for mapper in (exported, Mapper.load(min_score=0, precision="plain"))]
+        np.testing.assert_allclose(*(road_grid(each).mean() for each in maps), atol=0.1)
         np.testing.assert_allclose(*(each.elements[0].points for each in maps), atol=1e-3)
 
     for path in tmp_path.glob("*.onnx"):

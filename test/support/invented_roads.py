@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from dev.map_scores import RANGE, window
-from mambamap_ros.data.local_map import Label, LocalMap, MapElement
+from mambamap_ros.data.lanes import StopLine
+from mambamap_ros.data.local_map import Label, LocalMap, MapElement, Marking
 from mambamap_ros.export.global_map import GlobalMap
-from mambamap_ros.geometry.poses import planar_pose
+from mambamap_ros.geometry.poses import invert, planar_pose, transform_points
 
 
-def element(label, *points, id=0, score=1.0):
-    return MapElement(id, label, score, np.array(points, float))
+def element(label, *points, id=0, score=1.0, **fields):
+    return MapElement(id, label, score, np.array(points, float), **fields)
 
 
 def along_x(label, y, start=-100, end=300, **fields):
@@ -29,6 +30,12 @@ STREET = [
     along_x(Label.DIVIDER, 1.5, id=2),
     along_x(Label.BOUNDARY, 5, id=3),
     CROSSING,
+]
+THREE_LANES = [
+    along_x(Label.BOUNDARY, -5.25, id=1),
+    along_x(Label.DIVIDER, -1.75, id=2, marking=Marking.DASHED),
+    along_x(Label.DIVIDER, 1.75, id=3, marking=Marking.SOLID),
+    along_x(Label.BOUNDARY, 5.25, id=4),
 ]
 RING_ROAD = [circle(Label.DIVIDER, 38.5, 1), circle(Label.BOUNDARY, 42, 2)]
 
@@ -49,6 +56,13 @@ def drive(world, poses, first=0):
         LocalMap(index * 500_000_000, "base_link", "map", pose, RANGE, (), 0, list(window(world, pose)))
         for index, pose in enumerate(poses, first)
     ]
+
+
+def with_stop_line(local_maps, *ends):
+    """Wherever all of it is in range."""
+    for local_map in local_maps:
+        points = transform_points(invert(local_map.ego_pose), np.array(ends, float))[:, :2]
+        yield replace(local_map, stop_lines=[StopLine(0, 1.0, points)] * int(local_map.looked_at(points).all()))
 
 
 def moved_by(world_from_old, local_maps):

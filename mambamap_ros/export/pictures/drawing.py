@@ -59,6 +59,6 @@ def draw_text(picture: Pixels, text: str, left: int, baseline: int) -> None:
 def draw_legend(picture: Pixels, entries: Iterable[tuple[str, Colour, int]], left: int, middle: int) -> None:
     """One row. Each entry is a name, and the colour and thickness of its line."""
     for name, colour, thickness in entries:
-        draw_lines(picture, [np.array([[left, middle], [left + 24.0, middle]])], colour, thickness)
-        draw_text(picture, name, left + 34, middle + 5)
-        left += text_width(name) + 60
+        draw_lines(picture, [np.array([[left, middle], [left + 16.0, middle]])], colour, thickness)
+        draw_text(picture, name, left + 24, middle + 5)
+        left += text_width(name) + 42

@@ -17,7 +17,7 @@ from mambamap_ros.model.dense.tracing import ridges, spans
 # A solid line that is taken for dashed invites a lane change, so dashed needs far more.
 _SURELY_DASHED, _LIKELY_SOLID = logit(0.8), logit(0.5)
 _ALONG_POINTS = 9
-_STOP_LINE_LEVEL = 0.25
+_STOP_LINE_LEVEL = 0.2
 _SHORTEST_STOP_LINE_M = 1.8
 _MARKINGS = (Marking.SOLID, Marking.UNKNOWN, Marking.DASHED)
 

@@ -25,7 +25,8 @@ class Describer:
         self, lines: Lines, elements: Sequence[MapElement], stop_lines: Sequence[StopLine], ids: Mapping[Strip, int]
     ) -> None:
         self._ids = ids
-        self._elements = [lines.elements[owner].id for owner in lines.owners.tolist()]
+        names = [line.id if line in elements else None for line in lines.elements]
+        self._elements = [names[owner] for owner in lines.owners.tolist()]
         self._across: list[StopLine | MapElement] = [
             *stop_lines,
             *(each for each in elements if each.label is Label.CROSSING),
@@ -38,7 +39,7 @@ class Describer:
     def lane(self, road: Road, strip: Strip, ego: bool, confidence: float, direction: Direction) -> Lane:
         centre = as_pairs(strip.centre)
         along = np.append(0, abs(strip.centre[1:] - strip.centre[:-1]).cumsum()) - distance_along(centre, np.zeros(2))
-        fences = [along[0].item(), *((along[1:] + along[:-1]) / 2).tolist(), along[-1].item()]
+        fences = np.concatenate([along[:1], (along[1:] + along[:-1]) / 2, along[-1:]]).round(3).tolist()
         onwards = [strip.runs_into, *(other for other in road.strips if other.comes_from is strip)]
         return Lane(
             self._ids[strip],
@@ -82,7 +83,7 @@ class Describer:
         places, segments = meetings(np.concatenate([tips[:1], centre, tips[1:]]), self._starts, self._steps)
         along = np.concatenate([along[:1] - _PAST_THE_END_M, along, along[-1:] + _PAST_THE_END_M])
         found: dict[int, list[float]] = {}
-        distances = np.interp(places, np.arange(len(along)), along)
+        distances = np.interp(places, np.arange(len(along)), along).round(3)
         for owner, distance in zip(self._owners[segments].tolist(), distances.tolist(), strict=True):
             found.setdefault(owner, []).append(distance)
         stop_lines: list[Crossed] = []

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mambamap_ros.data.lanes import Direction
-from mambamap_ros.data.local_map import DEFAULT_MIN_SCORE, LocalMap
+from mambamap_ros.data.local_map import DEFAULT_MIN_SCORE, Label, LocalMap
 from mambamap_ros.geometry.polylines import Points, as_complex, as_pairs
 from mambamap_ros.geometry.poses import Array, relative, yaw_of
 from mambamap_ros.mapper.lanes.cuts import Guide
@@ -19,9 +19,11 @@ from mambamap_ros.mapper.lanes.side_roads import side_roads
 from mambamap_ros.mapper.lanes.starts import own_start
 from mambamap_ros.mapper.lanes.strips import Road, Strip
 
+_LEAST_TRACED_SCORES = {Label.DIVIDER: 0.2, Label.BOUNDARY: 0.15}
+"""A line traced in a dense output scores low if any part of it is doubtful. Another model's is then mostly false."""
 _LONGEST_UNSUPPORTED_M = 24.0
 _SHORTEST_AHEAD_M = 4.0
-_LEAST_CONFIDENCE = 0.08
+_LEAST_CONFIDENCE = 0.06
 _LEAST_ROAD_PERCENT = 20
 _SHARPEST_CURVATURE = 0.2
 _STEADYING_M = 3.0
@@ -50,9 +52,10 @@ class LaneFinder:
         numbered = zip(local_map.stop_lines, self._stop_line_ids.assign(middles), strict=True)
         return replace(local_map, stop_lines=[replace(line, id=number) for line, number in numbered])
 
-    def with_lanes(self, local_map: LocalMap, min_score: float = DEFAULT_MIN_SCORE) -> LocalMap:
-        """For the map that was last followed."""
-        elements = [element for element in local_map.elements if element.score >= min_score]
+    def with_lanes(self, local_map: LocalMap, min_score: float = 0.0) -> LocalMap:
+        """For the map that was last followed. Lanes name no element under `min_score`, which will not be published."""
+        least = {} if local_map.road is None else _LEAST_TRACED_SCORES
+        elements = [each for each in local_map.elements if each.score >= least.get(each.label, DEFAULT_MIN_SCORE)]
         lines, earlier, self._ego_centre = Lines(elements), self._ego_centre, None
         if not len(lines.starts):
             return replace(local_map, lanes=[])
@@ -67,7 +70,8 @@ class LaneFinder:
         self._driven = {number: self._driven[number] for number in ids.values() if number in self._driven}
         if ego:
             self._driven[ids[ego]], self._ego_centre = 1, ego.centre
-        describer, lanes = Describer(lines, elements, local_map.stop_lines, ids), []
+        published = [element for element in elements if element.score >= min_score]
+        describer, lanes = Describer(lines, published, local_map.stop_lines, ids), []
         for each, strip in found:
             forward = each is road and self._driven.get(ids[strip], 0).real > 0
             direction = Direction.FORWARD if forward else Direction.UNKNOWN

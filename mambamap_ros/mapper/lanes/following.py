@@ -14,7 +14,7 @@ _WIDTH_SLACK_M = 0.3
 PARALLEL = 0.1
 _SQUEEZED_M = 2.0
 _WITH_THE_LANE = 0.13
-_STEERING_M = 8.0
+_STEERING_M = 13.0
 _ON_SIDE_M = 0.5
 _UNDER_M = 0.9
 _OFF_PATH_M = 1.1
@@ -75,7 +75,9 @@ def follow(cuts: list[list[Hit]], step: float, start: Start, way: int, role: Rol
             count = max(1, round(gap / width))
             share = gap / count
             middle = right[0] + share * (min(max((centre - right[0]) // share, 0), count - 1) + 0.5)
-            if abs(share - width) < _WIDTH_SLACK_M and abs(middle - centre) < (slack if count == 1 else _WIDTH_SLACK_M + 0.05 * blind_m):
+            if abs(share - width) < _WIDTH_SLACK_M and abs(middle - centre) < (
+                slack if count == 1 else _WIDTH_SLACK_M + 0.05 * blind_m
+            ):
                 centre, width, sides = middle, share, 2
             elif gap < (WIDEST_M if max(left[2], right[2]) < KERB else WIDEST_AT_KERB_M):
                 centre, width, sides = (left[0] + right[0]) / 2, gap, 2

@@ -21,9 +21,9 @@ _BLUR_M = 1.8
 _CLEARANCE_M = 1.25
 _MOST_ASKEW = 0.35
 
-# Costs. One unit is a sample between two lines that cross it at a right angle, were there no limit to that.
-_HEADING_COST, _BEND_COST, _CHANGE_COST, _OWN_CURVATURE_COST = 1.5, 3.0, 2.0, 6.0
-_KERB_COST, _OFF_ROAD_COST, _KERB_WEIGHT, _TOLL_KEPT = 1.5, 0.4, 0.6, 0.9
+# A sample between two lines costs about the sine of its angle to them. These are for each radian, or unit of curvature.
+_HEADING_COST, _BEND_COST, _CHANGE_COST, _OWN_CURVATURE_COST = 3.0, 3.0, 2.0, 9.0
+_KERB_COST, _OFF_ROAD_COST, _KERB_WEIGHT, _TOLL_KEPT = 1.5, 1.0, 0.6, 0.9
 _FORK_MARGIN, _FORK_TURN = 0.7, 0.5
 
 

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from mambamap_ros.mapper.lanes.cuts import Hit
-from mambamap_ros.mapper.lanes.following import NARROWEST_M, PARALLEL, USUAL_WIDTH_M, WIDEST_AT_KERB_M, WIDEST_M, Start, around
+from mambamap_ros.mapper.lanes.following import (
+    NARROWEST_M,
+    PARALLEL,
+    USUAL_WIDTH_M,
+    WIDEST_AT_KERB_M,
+    WIDEST_M,
+    Start,
+    around,
+)
 from mambamap_ros.mapper.lanes.lines import KERB
 
 _DRIVER_SIGMA_M = 0.3

@@ -3,7 +3,7 @@
 from bisect import insort
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 from scipy.linalg.lapack import zpbsv
@@ -17,13 +17,14 @@ from mambamap_ros.mapper.lanes.starts import other_starts
 
 SHORTEST_M = 6.0
 _SHORTEST_UNPAINTED_M = 16.0
-_LONGEST_GAP_M = 36.0
+_LONGEST_GAP_M, _LONGEST_TAPER_M = 36.0, 20.0
 _STRAIGHT_COSINE = 0.94
 _ON_LINE_M = 0.7
 _MARGINS_M = (1.6, 1.6, 1.6, 1.0, 1.2)
 """By kind: a line this little beyond a lane's width is still its side."""
 _WEIGHTS = np.array([0.05, 0.5, 1.0])
 """Of a centre that no side, one or both have placed."""
+_MOST_CACHED = 100
 _EARLIER_WEIGHT, _EARLIER_M = 0.2, 1.0
 _STIFFNESS_M4, _STIFFNESS_M6 = 1.5, 30.0
 
@@ -119,7 +120,8 @@ class Road:
             if step[2] and (on_divider or (step[2] == 2 and KERB in (right[2], left[2]))):
                 sure = len(steps)
             station += way
-        if steps and sure == len(steps) and 0 <= station < len(self.cuts):  # Squeezed out, so it merges.
+        squeezed_out = steps and 0 <= station < len(self.cuts)
+        if squeezed_out and (len(steps) - sure) * self.guide.step <= _LONGEST_TAPER_M:
             centre, width = steps[-1][:2]
             for hit, beyond in zip(around(self.cuts[station - way], centre), (-width, width), strict=True):
                 if hit[2] == VIRTUAL and (other := self.strip_at(station, centre + beyond)):
@@ -169,12 +171,11 @@ def smoothed(points: Points, weights: Array, step: float) -> Points:
     """Least squares, with a cost on curvature and on its change."""
     if len(points) < 4:
         return points
-    bands = _stiffness(len(points), step).copy()
+    bands = (_usual_stiffness if len(points) < _MOST_CACHED else _stiffness)(len(points), step).copy()
     bands[0] += weights
     return np.asarray(zpbsv(bands, weights * (points - points[0]), lower=1)[1] + points[0])
 
 
-@lru_cache(maxsize=128)
 def _stiffness(count: int, step: float) -> Points:
     """The diagonal and the three below it."""
     bands = np.zeros((4, count), complex)
@@ -183,3 +184,6 @@ def _stiffness(count: int, step: float) -> Points:
             for below, b in enumerate(kernel[column:]):
                 bands[below, column : count - len(kernel) + 1 + column] += weight * a * b
     return bands
+
+
+_usual_stiffness = cache(_stiffness)
