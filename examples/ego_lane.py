@@ -1,40 +1,39 @@
-"""Prints the lines on either side of the vehicle, and the distance to the next crossing. With the node running:
+"""Prints the sides of the vehicle's lane, and how far its next stop line and crossing are. With the node running:
 
 python examples/ego_lane.py
 """
 
 from contextlib import suppress
-from itertools import pairwise
 
 import rclpy
-from mambamap_ros.msg import MapElement, VectorMap
+from mambamap_ros.msg import Crossed, LaneMap, LaneSide
 from rclpy.executors import ExternalShutdownException
 
-
-def intercepts(points: list[tuple[float, float]]) -> list[float]:
-    """The second coordinate wherever a line's first coordinate passes through zero."""
-    return [b - a * (d - b) / (c - a) for (a, b), (c, d) in pairwise(points) if min(a, c) <= 0 < max(a, c)]
+KINDS = {getattr(LaneSide, name.upper()): name for name in ("unknown", "solid", "dashed", "kerb", "virtual")}
 
 
-def describe(vector_map: VectorMap) -> str:
-    beside, ahead = [], []
-    for element in vector_map.elements:
-        if element.label == MapElement.CROSSING:
-            ahead += [x for x in intercepts([(point.y, point.x) for point in element.points]) if x > 0]
-        else:
-            beside += [(y, element.id) for y in intercepts([(point.x, point.y) for point in element.points])]
+def beside(sides: list[LaneSide]) -> str:
+    """Distances count from the vehicle, so the stretch beside it is the first that ends after 0."""
+    side = next(side for side in sides if side.end > 0)
+    return KINDS[side.kind] + (f", then lane {side.neighbour}" if side.has_neighbour else "")
 
-    left = min(((y, line) for y, line in beside if y > 0), default=None)
-    right = min(((-y, line) for y, line in beside if y <= 0), default=None)
-    sides = [f"line {side[1]} at {side[0]:.2f} m" if side else "none" for side in (left, right)]
-    crossing = f"{min(ahead):.2f} m" if ahead else "none"
-    return f"left: {sides[0]}; right: {sides[1]}; crossing straight ahead: {crossing}"
+
+def ahead(crossed: list[Crossed]) -> str:
+    return next((f"in {each.start:.1f} m" for each in crossed if each.start > 0), "none")
+
+
+def describe(lane_map: LaneMap) -> str:
+    for lane in lane_map.lanes:
+        if lane.ego:
+            sides = f"left: {beside(lane.left)}; right: {beside(lane.right)}"
+            return f"lane {lane.id}; {sides}; stop line: {ahead(lane.stop_lines)}; crossing: {ahead(lane.crossings)}"
+    return "no ego lane"
 
 
 def main() -> None:
     rclpy.init()
     node = rclpy.create_node("ego_lane")
-    node.create_subscription(VectorMap, "mambamap/map", lambda got: print(describe(got), flush=True), 10)
+    node.create_subscription(LaneMap, "mambamap/lanes", lambda got: print(describe(got), flush=True), 10)
     with suppress(KeyboardInterrupt, ExternalShutdownException):
         rclpy.spin(node)
 

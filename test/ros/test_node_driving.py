@@ -19,7 +19,9 @@ import cv2
 import numpy as np
 import shapely
 from diagnostic_msgs.msg import DiagnosticStatus
-from mambamap_ros.msg import VectorMap
+from mambamap_ros.msg import LaneMap, VectorMap
+from nav_msgs.msg import OccupancyGrid
+from nav_msgs.msg import Path as PathMessage
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -29,11 +31,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 from dev import spoilt_drives as spoilt
 from dev.live_node import LiveNode
 from dev.vehicle import Vehicle
-from mambamap_ros import Label
 from mambamap_ros.geometry.poses import planar_pose, transform_points
 from mambamap_ros.model.files.model_file import save_model
 from mambamap_ros.ros.publishers.messages import from_message
 from mambamap_ros.sources.bags.writer import records_of
+from mambamap_ros.sources.topics.stamps import stamp_of
 
 from support import bag_cases as cases
 from support.live_drive import PICTURES, Drive
@@ -227,29 +229,23 @@ def test_min_score_can_be_changed_and_nothing_else(drive):
     assert set_parameter("min_score", 0.0).successful and drive.go(1)[0].elements
 
 
-def test_the_example_finds_the_ego_lane_and_the_next_crossing(drive, folder):
-    def nearest(elements, reach):
-        ray = shapely.LineString([(0, 0), reach])
-        hits = [(ray.intersection(shapely.LineString(e.points)), e.id) for e in elements]
-        return min(((shapely.Point(0, 0).distance(hit), id) for hit, id in hits if hit), default=None)
-
-    def expected(local_map):
-        crossings = [element for element in local_map.elements if element.label is Label.CROSSING]
-        lines = [element for element in local_map.elements if element not in crossings]
-        sides, ahead = [nearest(lines, (0, y)) for y in (99, -99)], nearest(crossings, (99, 0))
-        left, right = (f"line {side[1]} at {side[0]:.2f} m" if side else "none" for side in sides)
-        return f"left: {left}; right: {right}; crossing straight ahead: {f'{ahead[0]:.2f} m' if ahead else 'none'}"
-
-    output, known = folder / "example.txt", []
+def test_the_example_and_a_planner_hear_of_each_frame(drive, folder):
+    kinds = {"lanes": LaneMap, "ego_lane": PathMessage, "road": OccupancyGrid}
+    heard, output = [drive.node.collect(kind, topic) for topic, kind in kinds.items()], folder / "example.txt"
     with output.open("w") as file:
         example = subprocess.Popen([sys.executable, EXAMPLE, "--ros-args", "-r", "__ns:=/car"], stdout=file)
     try:
-        while not output.read_text() and example.poll() is None:
-            known += drive.go(1)
+        while not (output.read_text() and all(heard)) and example.poll() is None:
+            drive.go(1)
     finally:
         example.terminate()
     example.wait(60)
-    assert output.read_text().splitlines()[0] in map(expected, known)
+    (last,) = drive.go(1)
+    drive.node.wait_until(lambda: all(stamp_of(messages[-1]) == last.stamp_ns for messages in heard))
+    lanes, path, road = (messages[-1] for messages in heard)
+    assert lanes.header == path.header == road.header and lanes.header.frame_id == last.frame_id
+    assert bool(path.poses) == any(lane.ego for lane in lanes.lanes) and set(road.data) <= {-1, 0, 100}
+    assert output.read_text().startswith(("lane ", "no ego lane"))
 
 
 def test_a_second_node_beside_it_maps_its_own_cameras(drive, folder):

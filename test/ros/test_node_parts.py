@@ -21,9 +21,12 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from mambamap_ros import InputError, Label, LocalMap, MapElement
+from mambamap_ros.export.messages.lanes import ego_path, lane_map, occupancy_grid
 from mambamap_ros.export.messages.map_bag import MapBag
 from mambamap_ros.export.messages.markers import Markers
 from mambamap_ros.export.pictures.shapes import STYLES, element_shapes, shapes_of
+from mambamap_ros.geometry.poses import planar_pose
+from mambamap_ros.mapper.lanes.finder import LaneFinder
 from mambamap_ros.ros.parameter_files import check_parameter_file
 from mambamap_ros.ros.parameters import Parameters
 from mambamap_ros.ros.publishers.messages import from_message, ros_type, to_message
@@ -33,6 +36,7 @@ from mambamap_ros.sources.bags.bag import Bag
 from mambamap_ros.sources.topics.images.raw_images import RawConverter
 
 from support import bag_cases as cases
+from support.invented_roads import CROSSING, THREE_LANES, drive, with_stop_line
 
 RING = np.array([[0.0, 0], [4, 0], [4, 3], [0, 0]])
 ELEMENTS = [
@@ -121,24 +125,33 @@ def test_error_bars_hold_nine_errors_in_ten_across_the_line():
     assert low.x == high.x == 0 and np.mean((low.y < errors) & (errors < high.y)) == pytest.approx(0.9, abs=0.005)
 
 
-def test_the_example_takes_the_nearest_line_on_each_side_and_no_crossing_behind():
-    def line(id, label, *points):
-        return MapElement(id, label, 1.0, np.array(points, float))
+def test_a_planner_reads_lanes_the_path_and_the_road_from_their_messages(tmp_path):
+    world, finder = [*THREE_LANES, CROSSING], LaneFinder()
+    (local_map,) = with_stop_line(drive(world, [planar_pose(35, 0.5, 0.1)]), (46, -2), (46, 1.5))
+    local_map, bag = finder.with_lanes(finder.follow(local_map)), MapBag(tmp_path / "bag")
+    bag.add(local_map, [], 0)
+    bag.close()
+    lanes, path, road = messages = [build(ros_type, local_map) for build in (lane_map, ego_path, occupancy_grid)]
+    with Bag(tmp_path / "bag") as written:
+        stored = written.serialized([f"/mambamap/{name}" for name in ("lanes", "ego_lane", "road")])
+        for (_, _, data), message in zip(stored, messages, strict=True):
+            kind = type(message)
+            assert deserialize_message(data, kind) == deserialize_message(serialize_message(message), kind)
 
     describe = runpy.run_path(str(REPOSITORY / "examples" / "ego_lane.py"))["describe"]
-    road = [
-        line(1, Label.DIVIDER, (-10, 1), (10, 2)),
-        line(2, Label.BOUNDARY, (-10, 5), (10, 5)),
-        line(3, Label.BOUNDARY, (10, -2), (0, -2), (-10, -2)),
-        line(4, Label.DIVIDER, (3, -1), (20, -1)),
-        *(line(x, Label.CROSSING, (x, -4), (x, 4), (x + 3, 4), (x + 3, -4), (x, -4)) for x in (12, 25)),
-        line(5, Label.CROSSING, (-8, -4), (-8, 4), (-5, 4), (-5, -4), (-8, -4)),
-    ]
-    assert (
-        describe(message_of(road))
-        == "left: line 1 at 1.50 m; right: line 3 at 2.00 m; crossing straight ahead: 12.00 m"
-    )
-    assert describe(message_of([])) == "left: none; right: none; crossing straight ahead: none"
+    expected = "lane 0; left: solid, then lane 2; right: dashed, then lane 1; stop line: in 11.0 m; crossing: in 13.0 m"
+    assert describe(lanes) == expected
+    for each in path.poses:
+        position, turn = each.pose.position, each.pose.orientation
+        assert (local_map.ego_pose @ (position.x, position.y, 0, 1))[1] == pytest.approx(0, abs=0.02)
+        assert 2 * np.arctan2(turn.z, turn.w) == pytest.approx(-0.1, abs=0.01)
+    cells, corner = np.reshape(road.data, (road.info.height, road.info.width)), road.info.origin.position
+    column = cells[:, int(-corner.x / road.info.resolution)]
+    on_road = corner.y + road.info.resolution * (np.flatnonzero(column == 0) + 0.5)
+    assert len(path.poses) > 50 and on_road[[0, -1]] == pytest.approx([-5.75, 4.75], abs=0.4)
+
+    blank = replace(local_map, lanes=[])
+    assert describe(lane_map(ros_type, blank)) == "no ego lane" and not ego_path(ros_type, blank).poses
 
 
 def test_a_busy_thread_keeps_only_the_newest_items_and_survives_an_error():

@@ -4,7 +4,8 @@ from nav_msgs.msg import OccupancyGrid, Path
 from rclpy.node import Node
 
 from mambamap_ros.data.local_map import LocalMap
-from mambamap_ros.export.messages.lanes import ego_path, occupancy_grid
+from mambamap_ros.export.messages.lanes import ego_path, lane_map, occupancy_grid
+from mambamap_ros.msg import LaneMap
 from mambamap_ros.ros.parameters import Parameters
 from mambamap_ros.ros.publishers.messages import ros_type
 
@@ -13,6 +14,7 @@ class LanePublisher:
     def __init__(self, node: Node, parameters: Parameters) -> None:
         depth = max(10, parameters.queue_size)
         self._topics = [
+            (node.create_publisher(LaneMap, "~/lanes", depth), lane_map),
             (node.create_publisher(Path, "~/ego_lane", depth), ego_path),
             (node.create_publisher(OccupancyGrid, "~/road", depth), occupancy_grid),
         ]
