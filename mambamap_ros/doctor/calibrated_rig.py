@@ -48,7 +48,7 @@ def report(found: DriveCalibration) -> Iterator[str]:
                 value, sigma = getattr(applied, key), getattr(sigmas, key)
                 figure = f"{value or getattr(estimate, key):+.2f} ± {sigma:.2f}{unit}"
                 yield f"  {what:8} {figure:15} {f'(+ is {way})':23} {'corrected' if value else 'left as stated'}"
-    yield "Each ± is one standard deviation. What is within that of the stated value, or too small to matter, is left."
+    yield "Each ± is one standard deviation. A figure that is unsure, or too small to matter, is left as stated."
 
 
 def rig_file(found: DriveCalibration, topics: Sequence[CameraTopics]) -> bytes:

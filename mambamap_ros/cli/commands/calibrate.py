@@ -48,7 +48,7 @@ def calibrate(
     settings, warn_once = options.topic_settings(context.params), cache(warn)
     with Bag(bag, warn_once) as opened, progress_bar() as progress:
         frames = BagFrames(opened, settings, warn_once, warn_once)
-        moments, task = Moments(frames.expected), progress.add_task("Calibrating", total=frames.expected)
+        moments, task = Moments(), progress.add_task("Calibrating", total=frames.expected)
 
         def on_frame(frame: "Frame") -> None:
             moments.add(frame)

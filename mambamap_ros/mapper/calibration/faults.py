@@ -11,9 +11,9 @@ from mambamap_ros.mapper.calibration.flow import Flow, Pair, search_motion
 LEAST_MATCHES = 6
 LEAST_EXPLAINED = 0.17
 """Of the matches that moved. At speed most are false, but a wrong motion explains only a few in a hundred."""
-_STALLED_PAIRS = 2
+_STALLED_PAIRS = 1.5  # A pair that shows no driving takes away half of one that does.
 _RETURNED_M = 0.2
-_MOST_STILL = 0.5  # Of a camera's matches. Passing traffic leaves the rest of the view where it was.
+_LEAST_MOVED = 0.35  # Of most cameras' matches. Traffic moves few, and drops on a lens keep some still.
 _SOME_METRES = 2.0  # Little but its sign matters.
 
 _DOUBTFUL = 0.5  # The share of a camera's moving matches below which other mountings are tried.
@@ -24,7 +24,7 @@ _FADING = 0.75
 
 class StallWatch:
     def __init__(self) -> None:
-        self._count = 0
+        self._count = 0.0
         self._pose = np.eye(4)
 
     @property
@@ -39,12 +39,12 @@ class StallWatch:
 
     def add(self, pairs: Sequence[Pair], cameras: Sequence[Camera], pose: Array) -> None:
         """Takes the pairs of a time in which the pose stood still."""
-        self._count, self._pose = self._count + 1 if _show_driving(pairs, cameras) else 0, pose
+        self._count, self._pose = max(0, self._count + (1 if _show_driving(pairs, cameras) else -0.5)), pose
 
 
 def _show_driving(pairs: Sequence[Pair], cameras: Sequence[Camera]) -> bool:
     telling = [pair for pair in pairs if len(pair.start) >= LEAST_MATCHES]
-    if 2 * sum(pair.moved.mean() > 1 - _MOST_STILL for pair in telling) <= len(telling):
+    if 2 * sum(pair.moved.mean() > _LEAST_MOVED for pair in telling) <= len(telling):
         return False
     flow = Flow.of(pairs, cameras)
     support = max(flow.fitting(search_motion(flow, metres)).sum() for metres in (_SOME_METRES, -_SOME_METRES))

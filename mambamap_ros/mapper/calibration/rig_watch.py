@@ -23,7 +23,7 @@ _STEP = by_unknown((0.15, 0.08, 0.2, 0.02), (0.2, 0.15, 0.2))
 _LEAST_PATCHES = 5
 # Past this, the measure no longer finds the road, and the mounting was stated wrongly in some other way.
 _MOST = by_unknown((8, 12, 12, 1.0), (12, 12, 12))
-_LEAST_PAIRS, _SETTLED_PAIRS, _MOST_PAIRS = 4, 12, 60
+_LEAST_PAIRS, _SETTLED_PAIRS, _MOST_PAIRS = 2, 12, 60
 _FULL_PAIR, _MEMORY = 2.0, 20.0  # In camera heights travelled, and in pairs of that length.
 
 

@@ -15,12 +15,13 @@ from mambamap_ros.geometry.drive_breaks import DriveWatch
 from mambamap_ros.geometry.poses import metres_apart
 from mambamap_ros.mapper.calibration import rig_fit
 from mambamap_ros.mapper.calibration.calibrator import Calibrator, Checked
-from mambamap_ros.mapper.calibration.rig_fit import Equations, Estimate, by_unknown
+from mambamap_ros.mapper.calibration.rig_fit import HEIGHT, Equations, Estimate, by_unknown
 from mambamap_ros.mapper.checks import with_checked_pose
 from mambamap_ros.mapper.images.camera_watch import CameraWatch
 
 _LEAST_PAIRS = 6
 _STRETCHES = 6
+_HEIGHT_BIAS_M = 0.03  # From the odometry's scale and the road's crown, which no length of drive averages out.
 _LEAST = by_unknown((0.8, 0.25, 0.7, 0.06), (0.7, 0.6, 0.8))
 _LEAST_SIGMAS = np.array(2.0)
 _STALL_UNNOTICED_NS = 2_500_000_000
@@ -118,4 +119,5 @@ def _over_the_drive(pairs: list[Equations], camera_count: int) -> Estimate:
         without = [rig_fit.solve(pairs, 1.0 * (stretch != left_out), camera_count).values for left_out in range(count)]
         scale = np.sqrt(np.maximum(1, (count - 1) * np.var(without, axis=0) / covariance.diagonal()))  # A jackknife.
         covariance = covariance * np.outer(scale, scale)
+    covariance[HEIGHT, HEIGHT] += _HEIGHT_BIAS_M**2
     return Estimate(values, covariance)
