@@ -2,7 +2,7 @@
 
 From the repository's root: python -m benchmarks.fine_tuning MAP.osm FOLDER [--model FILE] [--minutes 30] [--no-map]
 FOLDER keeps the bags and the dataset for the next time. With --no-map the labels are what `run` and `merge` make of the
-bags, uncorrected, and the score is still against the true map.
+bags, uncorrected, and the score is still against the true map. --negative gives the labelled images a far stranger look.
 """
 
 import json
@@ -46,6 +46,14 @@ def with_the_look(image: CameraImage) -> CameraImage:
     return replace(image, data=cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 70))[1].tobytes())
 
 
+def as_negatives(dataset: Path, folder: Path) -> Path:
+    """Grey, with dark paint on a light road, as a thermal camera shows it."""
+    if not folder.exists():
+        for file in shutil.copytree(dataset, folder).glob("*/*/*.jpg"):
+            cv2.imwrite(str(file), 255 - cv2.imread(str(file), cv2.IMREAD_GRAYSCALE))
+    return folder
+
+
 def record(site: Path, folder: Path, drives: int) -> None:
     cameras = {}
     for name, (x, y, heading) in _MOUNTS.items():
@@ -68,6 +76,7 @@ def main(
     minutes: float = 30,
     epochs: float = 20,
     drives: int = 40,
+    negative: bool = False,
     with_map: bool = typer.Option(True, "--map/--no-map"),
 ) -> None:
     show_log()
@@ -78,7 +87,7 @@ def main(
     shutil.rmtree(run, ignore_errors=True)
     budget = ("--model", model, "--minutes", minutes, "--epochs", epochs)
     if with_map:
-        mambamap("finetune", dataset, "--out", run, *budget)
+        mambamap("finetune", as_negatives(dataset, folder / "negatives") if negative else dataset, "--out", run, *budget)
         return
     held_out = {name.split("-", 1)[1] for name in (dataset / "validation.txt").read_text().split()}
     bags = [bag for bag in sorted((folder / "bags").iterdir()) if bag.name not in held_out]
