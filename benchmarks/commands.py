@@ -40,7 +40,7 @@ def cost_of(*arguments: object) -> Cost:
 
 
 def training(drive: Path, frames: int, steps: int, out: Path) -> list[str]:
-    """The first phase of `small`, which is the one that reads images. Random weights need no download."""
+    """The first phase of `small`, which trains the image encoder. Random weights need no download."""
     preset = shipped("config") / "small.yaml"
     phase = parse_yaml(preset, preset)["phases"][0]
     phase["epochs"] = (steps - 0.5) * phase["batch_size"] / frames  # Steps are rounded up.

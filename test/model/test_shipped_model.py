@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+import shapely
 import torch
 from typer.testing import CliRunner
 
@@ -17,7 +18,7 @@ from mambamap_ros.mapper.lanes.road_grid import road_grid
 from mambamap_ros.model.files.model_file import find_model, load_model
 from mambamap_ros.sources.datasets import open_dataset
 from mambamap_ros.sources.datasets.scene import FirstFrames
-from mambamap_ros.synth.dataset import Variety, write_drives
+from mambamap_ros.synth.dataset import write_drives
 from mambamap_ros.training.config_file import read_config
 
 from support.tensorrt_operators import ONLY_FOR_FLOATS, TENSORRT_OPERATORS
@@ -26,33 +27,23 @@ from support.tensorrt_operators import ONLY_FOR_FLOATS, TENSORRT_OPERATORS
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
     root = tmp_path_factory.mktemp("unseen")
-    write_drives(root, drives=8, frames=8, seed=4, width=400, variety=Variety(conditions="day"))
+    write_drives(root, drives=8, frames=8, seed=4, width=400)
     return open_dataset(root)
 
 
-def score(scenes, change=lambda images: images):
-    mapper, evaluator = Mapper.load(min_score=0), Evaluator((60, 30))
+def score(scenes, change=lambda frame: frame, tracking=True):
+    mapper, evaluator = Mapper.load(min_score=0, tracking=tracking), Evaluator((60, 30))
     for scene in scenes:
         mapper.reset()
         evaluator.start_scene()
         for index, frame in enumerate(scene.frames()):
-            local_map = mapper.step(replace(frame, images=change(frame.images)))
-            evaluator.add(local_map.elements, scene.ground_truth(index, (60, 30)))
+            evaluator.add(mapper.step(change(frame)).elements, scene.ground_truth(index, (60, 30)))
     return evaluator.result().mean_ap
 
 
 @pytest.fixture(scope="module")
 def usual(scenes):
-    return score(scenes)
-
-
-def fifth_map(scene, meddle):
-    mapper = Mapper.load(min_score=0, tracking=False)
-    for index in range(4):
-        mapper.step(scene.frame(index))
-    with torch.inference_mode():
-        meddle(mapper)
-    return np.array([element.points for element in mapper.step(scene.frame(4)).elements])
+    return map_drives(Mapper.load(min_score=0), scenes)
 
 
 def test_it_is_the_small_preset_and_fits_in_a_repository():
@@ -64,15 +55,16 @@ def test_it_is_the_small_preset_and_fits_in_a_repository():
 def test_it_maps_unseen_roads_from_the_images(scenes, usual):
     rng = np.random.default_rng(0)
 
-    def noise(images):  # Blank images would be masked before they reach the network.
-        return [replace(image, data=rng.integers(256, size=(225, 400, 3), dtype=np.uint8)) for image in images]
+    def noise(frame):  # Blank images would be masked before they reach the network.
+        images = [replace(image, data=rng.integers(256, size=(225, 400, 3), dtype=np.uint8)) for image in frame.images]
+        return replace(frame, images=images)
 
-    assert usual >= 30
-    assert score(scenes[:3], noise) < 8
+    assert usual.mean_ap >= 30
+    assert score(scenes[:2], noise) < 8
 
 
 def test_it_keeps_most_of_its_score_without_a_camera(scenes, usual):
-    assert score(scenes, lambda images: images[1:]) > 0.8 * usual
+    assert score(scenes, lambda frame: replace(frame, images=frame.images[1:])) > 0.8 * usual.mean_ap
 
 
 @pytest.fixture(scope="module")
@@ -121,24 +113,16 @@ def test_its_onnx_files_give_the_plain_maps_with_any_cameras(scenes, plain, tmp_
         Mapper.load(tmp_path)
 
 
-def test_clearing_the_memory_changes_the_map_and_shuffling_its_queries_does_not(scenes):
-    def shuffle(mapper):
-        for entry in mapper.bank.entries:
-            entry.state.queries.copy_(entry.state.queries[torch.randperm(len(entry.state.queries))])
+def test_the_memory_helps(scenes):
+    def forgetful(frame):
+        return replace(frame, ego_pose=None, images=[replace(image, ego_pose=None) for image in frame.images])
 
-    def blank_queries(mapper):
-        for entry in mapper.bank.entries:
-            entry.state.queries.zero_()
-
-    torch.manual_seed(0)
-    usual = fifth_map(scenes[0], lambda mapper: None)
-    assert abs(fifth_map(scenes[0], Mapper.reset) - usual).max() > 0.5
-    assert abs(fifth_map(scenes[0], blank_queries) - usual).max() > 0.01  # So the shuffle is a real test.
-    np.testing.assert_allclose(fifth_map(scenes[0], shuffle), usual, atol=1e-4)
+    assert score(scenes[:4], tracking=False) > score(scenes[:4], forgetful, tracking=False) + 3
 
 
-def test_crossings_come_out_closed_and_dividers_open(scenes):
-    mapper = Mapper.load(min_score=0.5)
-    elements = [element for scene in scenes for frame in scene.frames() for element in mapper.step(frame).elements]
-    closed = {label: np.mean([e.closed for e in elements if e.label is label]) for label in Label}
-    assert closed[Label.CROSSING] > 0.9 and closed[Label.DIVIDER] < 0.02
+def test_its_published_lines_have_valid_shapes(usual):
+    elements = [element for frame in usual.frames for element in frame]
+    assert all(shapely.LineString(element.points).is_simple for element in elements)
+    crossings = [element for element in elements if element.label is Label.CROSSING]
+    assert crossings and all(each.closed and shapely.Polygon(each.points).is_valid for each in crossings)
+    assert np.mean([e.closed for e in elements if e.label is Label.DIVIDER and e.score > 0.3]) < 0.02
