@@ -1,7 +1,8 @@
 """The network with its losses: a batch in, loss terms out."""
 
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,8 @@ from mambamap_ros.errors import InputError
 from mambamap_ros.model.fusion.memory import Memory, empty_state, recall
 from mambamap_ros.model.fusion.streammapnet import take
 from mambamap_ros.model.network import Draft, Network, Output
+from mambamap_ros.model.runtime.cpu import specialise_for_cpu
+from mambamap_ros.model.runtime.folding import fold
 from mambamap_ros.training.batches.samples import Batch
 from mambamap_ros.training.batches.slots import Slot, advance
 from mambamap_ros.training.config import Phase, TrainConfig
@@ -54,6 +57,7 @@ class Learner(nn.Module):
         self.road_loss = RoadLoss(channels) if network.config.bev.lift == "attention" else None
         self.map_loss = MapLoss(config.class_weight, config.points_weight)
         self._freeze_backbone_norm = config.freeze_backbone_norm
+        self._frozen_encoder: Callable[[Tensor], list[Tensor]] | None = None
         for conv in network.modules() if precision == torch.bfloat16 else ():
             if type(conv) is nn.Conv2d and conv.groups > 1 and conv.stride != (1, 1):
                 conv.__class__ = _Float32Conv
@@ -82,10 +86,20 @@ class Learner(nn.Module):
                 )
             for name in names:
                 parameters[name].requires_grad_(False)
+        self._frozen_encoder = None
         if not any(weight.requires_grad for weight in network.image_encoder.parameters()):
             network.image_encoder.eval()
+            self._frozen_encoder = self.for_inference().network.image_encoder.forward
         if self._freeze_backbone_norm:
             network.image_encoder.backbone.eval()
+
+    def for_inference(self) -> "Learner":
+        """A faster copy, which cannot learn."""
+        copy = deepcopy(self)
+        fold(copy.network)
+        if (copy.network.device.type, copy.precision) == ("cpu", torch.float32):
+            specialise_for_cpu(copy.network)
+        return copy
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.network.device.type, self.precision, enabled=self.precision != torch.float32)
@@ -93,7 +107,7 @@ class Learner(nn.Module):
     def encode(self, batch: Batch) -> list[Tensor]:
         """The features of each image. Stored BEVs have none."""
         with self.autocast():
-            return [] if batch.sight is None else self.network.image_encoder(batch.inputs)  # type: ignore[no-any-return]
+            return [] if batch.sight is None else (self._frozen_encoder or self.network.image_encoder)(batch.inputs)
 
     def lift(self, features: list[Tensor], batch: Batch, slots: Sequence[Slot], frames: int | None = None) -> Tensor:
         """The refined BEVs, with a memory of BEVs alone."""

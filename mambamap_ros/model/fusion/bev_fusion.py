@@ -43,7 +43,8 @@ class BevFusion(nn.Module):
     def forward(self, bev: Tensor, memory: Memory) -> Tensor:
         """[B, C, H, W] -> [B, C, H, W]"""
         past = self.warp(memory.state.bev.flatten(0, 1), memory.then_from_now.flatten(0, 1))
-        stacked = torch.cat([*past.unflatten(0, memory.filled.shape).unbind(1), bev], dim=1)
+        frames = [*past.unflatten(0, memory.filled.shape).unbind(1), bev]
+        stacked = torch.cat([frame.permute(0, 2, 3, 1) for frame in frames], dim=3).permute(0, 3, 1, 2)  # Channels last.
         s = self.norm(self.conv(stacked).permute(0, 2, 3, 1).float())  # [B, H, W, C]
         outputs = []
         for direction, block in self.blocks.items():

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from itertools import accumulate
 from math import prod
 from pathlib import Path
@@ -13,8 +12,6 @@ import torch
 from torch.utils.data import Dataset
 
 from mambamap_ros.errors import InputError
-from mambamap_ros.model.runtime.cpu import specialise_for_cpu
-from mambamap_ros.model.runtime.folding import fold
 from mambamap_ros.training.batches.samples import Batch, ImageBatches, Position, checked
 from mambamap_ros.training.batches.sequences import Pick
 from mambamap_ros.training.batches.slots import Slot
@@ -22,14 +19,6 @@ from mambamap_ros.training.learner import Learner
 from mambamap_ros.training.losses.targets import Targets
 
 _SLOTS = 4
-
-
-def _for_inference(learner: Learner) -> Learner:
-    copy = deepcopy(learner)
-    fold(copy.network)
-    if (copy.network.device.type, copy.precision) == ("cpu", torch.float32):
-        specialise_for_cpu(copy.network)
-    return copy
 
 
 class StoredBevs(Dataset[Batch]):
@@ -49,7 +38,7 @@ class StoredBevs(Dataset[Batch]):
             self._bevs = np.memmap(file, np.float16, "w+", shape=shape)
         self._labels: dict[tuple[int, int], tuple[Position, Targets]] = {}
 
-        encoder = _for_inference(learner)
+        encoder = learner.for_inference()
         clips = [(scene, bool(mirrored)) for scene in range(len(images.scenes)) for mirrored in mirrors]
         for start in range(0, len(clips), _SLOTS):
             slots = {clip: Slot(config) for clip in clips[start : start + _SLOTS]}
