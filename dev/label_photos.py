@@ -99,7 +99,7 @@ def normalised(pixels):
 def dino():
     from transformers import AutoModel
 
-    return AutoModel.from_pretrained("facebook/dinov2-base", dtype=torch.bfloat16).eval()
+    return AutoModel.from_pretrained("facebook/dinov2-small").eval()
 
 
 @torch.no_grad()
@@ -108,11 +108,11 @@ def features(example, folder):
     file = folder / f"{example.name}.npy"
     if not file.exists():
         pixels = cv2.resize(example.pixels, np.multiply(PATCHES, PATCH), interpolation=cv2.INTER_CUBIC)
-        layers = dino()(normalised(pixels[None]).bfloat16(), output_hidden_states=True).hidden_states
+        layers = dino()(normalised(pixels[None]), output_hidden_states=True).hidden_states
         tokens = torch.cat([dino().layernorm(layers[n])[0, 1:] for n in (7, 12)], dim=-1)
         file.parent.mkdir(parents=True, exist_ok=True)
         np.save(file, tokens.view(*PATCHES[::-1], -1).half().numpy())
-    return torch.from_numpy(np.load(file)).bfloat16().permute(2, 0, 1)
+    return torch.from_numpy(np.load(file)).float().permute(2, 0, 1)
 
 
 class Head(nn.Module):
@@ -120,23 +120,22 @@ class Head(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.what = nn.Sequential(nn.Dropout2d(0.2), ConvNorm(1536, 128, 1), ConvNorm(128, 48, 3))
-        self.where = nn.Sequential(ConvNorm(3, 16, 3, 2), ConvNorm(16, 16, 3))
-        self.coarser = ConvNorm(16, 48, 3, 2)
-        self.middle = nn.Sequential(ConvNorm(48, 48, 3), ConvNorm(48, 32, 3))
-        self.fine = nn.Sequential(ConvNorm(48, 24, 3), nn.Conv2d(24, len(Surface), 1))
+        self.what = nn.Sequential(nn.Dropout2d(0.2), ConvNorm(768, 128, 1), ConvNorm(128, 32, 3))
+        self.where = ConvNorm(3, 16, 3, 2)
+        self.coarser = ConvNorm(16, 32, 3, 2)
+        self.middle = nn.Sequential(ConvNorm(32, 32, 3), ConvNorm(32, 16, 3))
+        self.fine = nn.Sequential(ConvNorm(16, 16, 3), nn.Conv2d(16, len(Surface), 1))
 
     def forward(self, pixels, tokens):
         spread, mean = torch.std_mean(pixels, dim=(1, 2, 3), keepdim=True)
-        with torch.autocast("cpu", torch.bfloat16):
-            where = self.where((pixels - mean) / (spread + 0.1))
-            coarser = self.coarser(where)
-            middle = self.middle(coarser + F.interpolate(self.what(tokens), coarser.shape[2:], mode="bilinear"))
-            return self.fine(torch.cat([where, F.interpolate(middle, scale_factor=2)], dim=1)).float()
+        where = self.where((pixels - mean) / (spread + 0.1))
+        coarser = self.coarser(where)
+        middle = self.middle(coarser + F.interpolate(self.what(tokens), coarser.shape[2:], mode="bilinear"))
+        return self.fine(where + F.interpolate(middle, scale_factor=2))
 
 
 def bits(allowed):
-    return torch.from_numpy(np.unpackbits(allowed[..., None], axis=-1, bitorder="little")).permute(0, 3, 1, 2).float()
+    return torch.from_numpy(allowed[:, None] >> np.arange(len(Surface), dtype=np.uint8)[:, None, None] & 1).float()
 
 
 def train(groups, folder, steps):
@@ -150,7 +149,7 @@ def train(groups, folder, steps):
         tokens = torch.stack([features(each, folder) for each in batch]).contiguous(memory_format=torch.channels_last)
         allowed = bits(np.stack([each.allowed[step % 2 :: 2, step // 2 % 2 :: 2] for each in batch]))
         inputs = [each.flip(3) if step % 8 < 4 else each for each in (normalised(pixels), tokens, allowed)]
-        likelihood = (head(*inputs[:2]).softmax(1) * inputs[2]).sum(1)
+        likelihood = (head(*inputs[:2]).contiguous().softmax(1) * inputs[2]).sum(1)
         weights = (inputs[2] * WEIGHTS[:, None, None] + 9 * (1 - inputs[2])).amin(1)
         optimiser.zero_grad()
         (-weights * (likelihood + 1e-6).log()).mean().backward()
@@ -181,7 +180,7 @@ def checked(labels, pixels, encoder):
     return np.select([doubted & (paint < 0.25), disputed], np.uint8([Surface.ROAD, UNKNOWN]), labels)
 
 
-def main(out: Path, folders: list[Path], drives: Path = typer.Option(), rendered: int = 2000, steps: int = 4000):  # noqa: B008
+def main(out: Path, folders: list[Path], drives: Path = typer.Option(), rendered: int = 500, steps: int = 1600):  # noqa: B008
     torch.manual_seed(0)
     real, store = [example for folder in folders for example in photos(folder)], out / ".features"
     groups = [[example for example in real if example.allowed.min() < 255], [*renders(drives, rendered)]]
