@@ -1,4 +1,4 @@
-"""A model's mAP when its input is spoilt in the ways that a vehicle spoils it.
+"""A model's mAP when its input is spoilt in the ways that a vehicle spoils it. Calibration is off, so nothing is corrected.
 
 python -m benchmarks.robustness DATASET [--model M] [--fast DATASET]
 
@@ -7,10 +7,12 @@ python -m benchmarks.robustness DATASET [--model M] [--fast DATASET]
 
 import argparse
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from benchmarks.tracking import odometry_error
+from dev.spoilt_drives import misstated
 from mambamap_ros import Mapper
 from mambamap_ros.evaluation.average_precision import Evaluator
 from mambamap_ros.geometry.poses import relative
@@ -29,6 +31,11 @@ def without_a_camera(frame, number):
 
 def without_a_pose(frame, number):
     return replace(frame, ego_pose=None)
+
+
+def pitched(frame, number):
+    """Down in one drive, and up in the next."""
+    return misstated([frame], pitch=0.5 * (-1) ** number)[0]
 
 
 class Drift:
@@ -67,16 +74,18 @@ def main():
     parser.add_argument("--model")
     parser.add_argument("--fast")
     arguments = parser.parse_args()
-    mapper, scenes = Mapper.load(arguments.model, min_score=0), open_dataset(arguments.dataset)
+    load, scenes = partial(Mapper.load, arguments.model, min_score=0, calibration=False), open_dataset(arguments.dataset)
+    mapper = load()
     for name, spoil in [
         ("as recorded", unchanged),
         ("one camera lost", without_a_camera),
+        ("0.5 degrees of pitch", pitched),
         ("pose errors of 0.2 m and 0.5 degrees", Drift()),
         ("no pose, so no memory and no tracking", without_a_pose),
     ]:
         print(f"{name}: {score(mapper, scenes, spoil):.1f} mAP", flush=True)
     if arguments.fast:
-        untracked, fast = Mapper.load(arguments.model, min_score=0, tracking=False), open_dataset(arguments.fast)
+        untracked, fast = load(tracking=False), open_dataset(arguments.fast)
         for name, every in [("2 Hz", 5), ("10 Hz", 1)]:
             with_tracker, without = (score(each, fast, unchanged, every, 5) for each in (mapper, untracked))
             print(f"{name}: {with_tracker:.1f} mAP, and {without:.1f} without tracking", flush=True)

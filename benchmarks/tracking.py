@@ -14,6 +14,7 @@ from mambamap_ros.evaluation.average_precision import Evaluator
 from mambamap_ros.evaluation.result import Result
 from mambamap_ros.geometry.polylines import MapRange, resample
 from mambamap_ros.geometry.poses import Array, planar_pose, relative
+from mambamap_ros.mapper.tracking.shapes import valid_shapes
 from mambamap_ros.mapper.tracking.tracker import Tracker
 from mambamap_ros.sources.datasets import open_dataset
 from mambamap_ros.sources.datasets.scene import Scene
@@ -57,7 +58,7 @@ def track(drives: list[Drive], map_range: MapRange, pose_errors: bool = False) -
         for step in drive:
             believed, previous = believed @ relative(previous, step.pose) @ odometry_error(rng), step.pose
             start = time.process_time()
-            lines = tracker.update(step.lines, step.stamp_ns, believed if pose_errors else step.pose)
+            lines = valid_shapes(tracker.update(step.lines, step.stamp_ns, believed if pose_errors else step.pose))
             seconds.append(time.process_time() - start)
             steps.append(step._replace(lines=lines))
         tracked.append(steps)
