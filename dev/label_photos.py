@@ -168,16 +168,44 @@ def label(head, example, folder):
     return surface.masked_fill(~(surest > 0.55), UNKNOWN)[0].byte().numpy()
 
 
+def brightness_over_road(pixels, on_road):
+    """How much brighter each pixel is than the road around it, as a share. Blue is left out, since yellow lacks it."""
+    light = cv2.GaussianBlur(pixels[..., 1:].mean(axis=2).astype(np.uint8), (3, 3), 0.6)
+    light = np.where(on_road, light, cv2.erode(light, np.ones((5, 5))))
+    far, near = (cv2.medianBlur(light, size) for size in (15, 41))
+    nearness = np.linspace(-0.4, 1.4, HEIGHT).clip(0, 1)[:, None]
+    around = far + nearness * (np.minimum(far, near) - far.astype(float))
+    brighter = (light - around) / (around + 25)
+    grain = cv2.medianBlur((255 * abs(brighter)).clip(0, 255).astype(np.uint8), 41) / 255
+    return brighter - 2 * (grain - 0.015).clip(0)
+
+
 @torch.no_grad()
-def checked(labels, pixels, encoder):
-    """The head sees crossings on bare road, and misses faint paint. An encoder trained on renders errs elsewhere."""
+def with_paint(labels, pixels, encoder):
+    """The head is too coarse for paint. That is what is brighter than the road, and what an encoder takes for paint.
+
+    The encoder has seen only renders. Where the two disagree, the road is unknown.
+    """
     image = F.interpolate(normalised(pixels[None]), (176, 432), mode="bilinear", antialias=True)
     logits = encoder(image)[0] + encoder(image.flip(3))[0].flip(3)
     chances = F.interpolate(logits / 2, labels.shape, mode="bilinear").softmax(1)[0].numpy()
-    crossing, paint = chances[Surface.CROSSING], chances[PAINT].sum(0)
-    doubted = (labels == Surface.CROSSING) & (crossing < 0.5)
-    disputed = doubted | (labels == Surface.ROAD) & ((crossing > 0.7) | (paint > 0.93))
-    return np.select([doubted & (paint < 0.25), disputed], np.uint8([Surface.ROAD, UNKNOWN]), labels)
+    road = np.isin(labels, [Surface.ROAD, *PAINT])
+    on_road = cv2.morphologyEx((road | (labels == UNKNOWN)).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
+    on_road &= cv2.blur(road.astype(np.float32), (41, 21)) > 0.15
+    bright, paint = brightness_over_road(pixels, on_road), chances[PAINT].sum(0)
+    kinds = np.stack([cv2.GaussianBlur(each, (0, 0), 3) for each in chances[PAINT]])
+    kind = np.where(kinds.max(0) > 0.6 * kinds.sum(0), np.uint8(PAINT)[kinds.argmax(0)], UNKNOWN)
+    kind[kind == Surface.CROSSING] = UNKNOWN
+    striped = cv2.blur((on_road & (bright > 0.1)).astype(np.float32), (41, 9)) > 0.08
+    crossing = chances[Surface.CROSSING] + 0.3 * (labels == Surface.CROSSING)
+    rules = [
+        (~on_road, labels),
+        (striped & (crossing > 0.7), Surface.CROSSING),
+        ((bright > 0.08) & (paint > 0.5) | (bright > 0.2) & (paint > 0.15), kind),
+        (striped & (crossing > 0.2) | (bright > 0.15) | (bright > 0.03) & (paint > 0.4) | (paint > 0.9), UNKNOWN),
+        (labels == Surface.CROSSING, Surface.ROAD),
+    ]
+    return np.select(*zip(*rules, strict=True), labels).astype(np.uint8)
 
 
 def main(out: Path, folders: list[Path], drives: Path = typer.Option(), rendered: int = 500, steps: int = 1600):  # noqa: B008
@@ -189,7 +217,7 @@ def main(out: Path, folders: list[Path], drives: Path = typer.Option(), rendered
     head, encoder = train(groups, store, steps), load_model(find_model("small-generated")).eval().image_encoder
     for example in track(real, "Labelling"):
         folder, name = example.name.split("/")
-        labels = checked(label(head, example, store), example.pixels, encoder)
+        labels = with_paint(label(head, example, store), example.pixels, encoder)
         for kind, image in (("images", example.pixels), ("labels", labels)):
             (out / folder / kind).mkdir(parents=True, exist_ok=True)
             cv2.imwrite(out / folder / kind / f"{name}.png", image)
