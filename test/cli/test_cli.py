@@ -58,10 +58,12 @@ def test_the_bag_of_maps_keeps_to_the_recorders_clock(mambamap, tmp_path):
     assert mambamap("run", tmp_path / "bag", "--out", tmp_path, "--no-pictures", "--bag", "--min-score", 0) == (0, [])
     lines = [json.loads(line) for line in (tmp_path / "maps.jsonl").read_text().splitlines()]
     with AnyReader([tmp_path / "maps_bag"]) as bag:  # By the definitions in the bag, as a viewer reads it.
-        stored = [(time_ns, bag.deserialize(data, topic.msgtype)) for topic, time_ns, data in bag.messages()]
+        topics = [each for each in bag.connections if each.topic.endswith(("/map", "/markers"))]
+        stored = [(time_ns, bag.deserialize(data, topic.msgtype)) for topic, time_ns, data in bag.messages(topics)]
     for line, (time_ns, vector_map), (_, array) in zip(lines, stored[::2], stored[1::2], strict=True):
         assert stamp_of(vector_map) == line["stamp_ns"] and 0 <= time_ns - late_ns - line["stamp_ns"] < 10**8
-        shown = {marker.id for marker in array.markers if marker.action == marker.ADD}
+        classes = ("crossing", "divider", "boundary")
+        shown = {marker.id for marker in array.markers if marker.action == marker.ADD and marker.ns in classes}
         assert [each.id for each in vector_map.elements] == [each["id"] for each in line["elements"]]
         assert shown == {each["id"] for each in line["elements"]} != set()
 

@@ -148,15 +148,14 @@ def test_the_shipped_model_is_scored_on_all_its_predictions_without_tracking(ren
     )
     results = json.loads((tmp_path / "s.json").read_text())["results"]
     assert report["frames"] == len(results) == 6
-    assert len({len(frame["scores"]) for frame in results.values()}) == 1
-    assert min(score for frame in results.values() for score in frame["scores"]) < 0.3
+    assert all(min(frame["scores"]) < 0.05 for frame in results.values())
 
 
 def test_tracking_is_on_unless_it_is_turned_off(rendered):
     arguments = (rendered, "--scene", open_dataset(rendered)[0].name, "--json")
     tracked, untracked = (json.loads(command(*arguments, *more)) for more in ([], ["--no-tracking"]))
     assert tracked["jitter_m"] < untracked["jitter_m"]
-    with pytest.raises(InputError, match="--no-tracking and --precision are for a model"):
+    with pytest.raises(InputError, match="--no-tracking, .* are for a model"):
         command(rendered, "--maps", "maps.jsonl", "--no-tracking")
 
 

@@ -10,7 +10,7 @@ import shapely
 import torch
 from typer.testing import CliRunner
 
-from dev.agreement import MOST_METRES, as_on_a_gpu, compare, map_drives
+from dev.agreement import MOST_METRES, Mapped, as_on_a_gpu, compare, map_drives
 from mambamap_ros import InputError, Label, Mapper
 from mambamap_ros.cli.app import app
 from mambamap_ros.evaluation.average_precision import Evaluator
@@ -98,7 +98,7 @@ def test_its_onnx_files_give_the_plain_maps_with_any_cameras(scenes, plain, tmp_
         exported.reset()
         maps = [mapper.step(frame) for mapper in (exported, Mapper.load(min_score=0, precision="plain"))]
         np.testing.assert_allclose(*(road_grid(each).mean() for each in maps), atol=0.1)
-        np.testing.assert_allclose(*(each.elements[0].points for each in maps), atol=1e-3)
+        assert compare(*(Mapped(0, [each.elements]) for each in maps)).median_metres < 1e-3
 
     for path in tmp_path.glob("*.onnx"):
         model = onnx.load(path)

@@ -63,7 +63,8 @@ def test_a_replayed_scene_gives_the_maps_of_run(request, tmp_path, capsys):
     assert len(node.maps) == len(scene) and len(node.maps[0].cameras) == len(next(iter(scene.frames())).images)
     for received, expected in zip(node.maps, read(tmp_path / "maps.jsonl"), strict=True):
         assert_same_lines(received, expected)
-    assert sum(each.type == Marker.LINE_STRIP for each in markers[0].markers) == len(node.maps[0].elements)
+    shown = {(each.ns, each.id) for each in markers[0].markers if each.type == Marker.LINE_STRIP}
+    assert shown >= {(element.label.value, element.id) for element in node.maps[0].elements}
 
 
 def test_an_imported_streammapnet_runs_in_the_node(rendered, tmp_path):

@@ -35,18 +35,18 @@ class Video:
 
     def add(self, picture: Pixels, stamp_ns: int) -> None:
         """A gap, or a step back in time, takes half a second. Of pictures within a tick, the first is shown."""
-        stream = self._stream
+        codec = self._stream.codec_context
         if self._last_ns is None:
-            stream.width, stream.height = 2 * round(picture.shape[1] * _HEIGHT / len(picture) / 2), _HEIGHT
+            codec.width, codec.height = 2 * round(picture.shape[1] * _HEIGHT / len(picture) / 2), _HEIGHT
         else:
             step = (stamp_ns - self._last_ns) / 1e9
             self._seconds += step if 0 <= step < _LONGEST_STEP_S else _LONGEST_STEP_S
         self._last_ns = stamp_ns
         if (tick := round(self._seconds * _TICKS_PER_S)) > self._tick:
-            planes = cv2.cvtColor(resized(picture, (stream.width, stream.height)), cv2.COLOR_BGR2YUV_I420)
+            planes = cv2.cvtColor(resized(picture, (codec.width, codec.height)), cv2.COLOR_BGR2YUV_I420)
             frame = self._frame_of(cast(Pixels, planes), "yuv420p")
             frame.pts, frame.time_base, self._tick = tick, Fraction(1, _TICKS_PER_S), tick
-            self._file.mux(stream.encode(frame))
+            self._file.mux(self._stream.encode(frame))
 
     def close(self) -> None:
         with self._file:
