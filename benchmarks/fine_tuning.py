@@ -2,7 +2,7 @@
 
 From the repository's root: python -m benchmarks.fine_tuning MAP.osm FOLDER [--model FILE] [--minutes 30] [--no-map]
 FOLDER keeps the bags and the dataset for the next time. With --no-map the labels are what `run` and `merge` make of the
-bags, uncorrected, and the score is still against the true map. --negative gives the labelled images a far stranger look.
+bags, uncorrected, and the score is still against the true map. --negative makes the images look far stranger.
 """
 
 import json
@@ -87,7 +87,8 @@ def main(
     shutil.rmtree(run, ignore_errors=True)
     budget = ("--model", model, "--minutes", minutes, "--epochs", epochs)
     if with_map:
-        mambamap("finetune", as_negatives(dataset, folder / "negatives") if negative else dataset, "--out", run, *budget)
+        labelled = as_negatives(dataset, folder / "negatives") if negative else dataset
+        mambamap("finetune", labelled, "--out", run, *budget)
         return
     held_out = {name.split("-", 1)[1] for name in (dataset / "validation.txt").read_text().split()}
     bags = [bag for bag in sorted((folder / "bags").iterdir()) if bag.name not in held_out]

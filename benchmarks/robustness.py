@@ -1,4 +1,4 @@
-"""A model's mAP when its input is spoilt in the ways that a vehicle spoils it. Calibration is off, so nothing is corrected.
+"""A model's mAP when its input is spoilt in the ways that a vehicle spoils it. Calibration is off.
 
 python -m benchmarks.robustness DATASET [--model M] [--fast DATASET]
 
@@ -74,8 +74,8 @@ def main():
     parser.add_argument("--model")
     parser.add_argument("--fast")
     arguments = parser.parse_args()
-    load, scenes = partial(Mapper.load, arguments.model, min_score=0, calibration=False), open_dataset(arguments.dataset)
-    mapper = load()
+    load = partial(Mapper.load, arguments.model, min_score=0, calibration=False)
+    mapper, scenes = load(), open_dataset(arguments.dataset)
     for name, spoil in [
         ("as recorded", unchanged),
         ("one camera lost", without_a_camera),

@@ -44,7 +44,7 @@ class BevFusion(nn.Module):
         """[B, C, H, W] -> [B, C, H, W]"""
         past = self.warp(memory.state.bev.flatten(0, 1), memory.then_from_now.flatten(0, 1))
         frames = [*past.unflatten(0, memory.filled.shape).unbind(1), bev]
-        stacked = torch.cat([frame.permute(0, 2, 3, 1) for frame in frames], dim=3).permute(0, 3, 1, 2)  # Channels last.
+        stacked = torch.cat([frame.permute(0, 2, 3, 1) for frame in frames], dim=3).permute(0, 3, 1, 2)
         s = self.norm(self.conv(stacked).permute(0, 2, 3, 1).float())  # [B, H, W, C]
         outputs = []
         for direction, block in self.blocks.items():
