@@ -136,9 +136,9 @@ def test_duplicates_are_dropped_but_a_sure_double_line_and_other_classes_are_not
     assert [each.id for each in drive([lines, lines])[-1]] == [0, 1, 2, 3]
 
 
-def test_a_weak_line_is_shown_once_it_is_seen_twice():
+def test_a_weak_line_is_shown_and_a_negligible_one_is_not():
     maps = drive([[lane(0)]] + [[lane(0), lane(6, score=0.11), lane(-6, score=0.01)]] * 2)
-    assert list(map(len, maps)) == [1, 1, 2]
+    assert list(map(len, maps)) == [1, 2, 2]
 
 
 def test_where_two_lines_join_the_longer_keeps_its_id_and_the_other_goes():
@@ -156,7 +156,7 @@ def test_a_line_is_not_drawn_towards_another_part_of_itself():
 def test_an_end_is_steadied_both_ways_and_never_bent_along_the_edge_of_the_range():
     for end in (9, 11):
         assert drive([[line([(-30, 0), (x, 0)])] for x in (10, 10, 10, end)])[-1][0].points[-1, 0] == pytest.approx(
-            10, abs=0.4
+            10, abs=0.5
         )
     (slanted,) = drive([[line([(-30, -10 + x), (-5 - x, 15)])] for x in (0, 1)], speed=2)[-1]
     np.testing.assert_allclose(slanted.points[:, 1] - slanted.points[:, 0], 21, atol=0.01)

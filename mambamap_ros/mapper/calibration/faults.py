@@ -58,6 +58,7 @@ class SwapWatch:
         self.swapped: dict[str, str] = {}
         """For each such camera, the one whose view it shows."""
         self._votes: dict[tuple[str, str], Array] = {}
+        self._own_matches: dict[str, float] = {}
 
     @property
     def is_suspected(self) -> bool:
@@ -74,6 +75,7 @@ class SwapWatch:
         fitting = flow.fitting(steps)
         for index, (pair, camera) in enumerate(zip(pairs, cameras, strict=True)):
             own = fitting[flow.moved & (flow.owner == index)]
+            self._own_matches[camera.name] = _FADING * self._own_matches.get(camera.name, 0) + own.sum()
             doubted = own.sum() < _DOUBTFUL * len(own) or any(name == camera.name for name, _ in self._votes)
             axis = camera.vehicle_from_camera[:3, 2]
             others = [other for other in cameras if other.vehicle_from_camera[:3, 2] @ axis < _SWAP_TURN]
@@ -97,7 +99,8 @@ class SwapWatch:
                 continue
             if other not in self.swapped and _leads(one_way + back, 2) and _leads(back, 0.3) and _leads(one_way, 0.3):
                 self.swapped |= {name: other, other: name}
-            elif _leads(one_way, 4):
+            # A row of like windows can seem to move backwards. So the other camera must be in doubt too.
+            elif _leads(one_way, 4) and self._own_matches.get(other, 0) < _SWAP_LEAD:
                 self.swapped[name] = other
 
 

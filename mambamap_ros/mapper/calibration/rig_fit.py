@@ -24,8 +24,8 @@ SWAY_DEG = np.array([0.4, 0.3, 0.6])
 """Of the body against its direction of travel, from one pair to the next."""
 _CAMERA_NOISE_DEG = 0.25
 _PATCH_NOISE, _ROAD_NOISE = 0.04, 0.04  # In camera heights.
-_CAMBER, _BEND_DEG = 0.015, 0.35
-_LEAST_PATCHES = 3
+_CAMBER, _ANY_SLOPE, _BEND_DEG = 0.015, 0.1, 0.35
+_LEAST_PATCHES, _LEAST_PATCHES_A_SIDE = 3, 2
 _RIG_PRIOR = np.array([2.0, 3.0, 1.0, 0.5])
 _CAMERA_PRIOR_DEG = 0.2  # With heavy tails: most cameras are nearly right, and a knocked one is far off.
 _OUTLIER_SIGMAS = 2.0
@@ -116,7 +116,10 @@ def road_equations(patches: Patches, camera: Camera, slot: int, tilt: Array, ass
     effects[0, HEIGHT], effects[0, PITCH] = 1, -np.radians(ahead)
     effects[1, ROLL], effects[1, _RIG + 3 * slot] = np.radians([1, axis[1]])
     effects[2, :3], effects[2, _RIG + 3 * slot + PITCH] = axis, 1
-    shared = np.diag([_ROAD_NOISE * height, _CAMBER, _BEND_DEG]) ** 2
+    # A wet road shows little texture, and its few patches may lie on a pavement, which would pass for a roll.
+    sides = patches.sideways[abs(errors - expected) < noise]
+    spans_the_track = min((sides > 0).sum(), (sides < 0).sum()) >= _LEAST_PATCHES_A_SIDE
+    shared = np.diag([_ROAD_NOISE * height, _CAMBER if spans_the_track else _ANY_SLOPE, _BEND_DEG]) ** 2
     return [_equations(information, pull, shared, effects, assumed)]
 
 

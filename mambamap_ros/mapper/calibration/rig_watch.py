@@ -14,7 +14,7 @@ from mambamap_ros.mapper.calibration.road import find_patches
 
 # Roads and suspensions alone seldom move the estimate by this much, so a right rig is left exactly as it is.
 _LEAST = by_unknown((1.0, 0.45, 1.2, 0.11), (1.2, 0.9, 1.2))
-_NOTABLE = by_unknown((1.5, 0.7, 1.5, 0.2), (1.5, 1.1, 1.5))
+_NOTABLE = by_unknown((1.5, 0.7, 1.5, 0.2), (1.5, 1.1, 2.0))
 """From here on it is the rig that is wrong, and not the road that is uneven."""
 _CAR_HEIGHT_M = 1.5  # The heights here are for cameras this high, and grow with them.
 _LEAST_SIGMAS = 2.5

@@ -11,10 +11,10 @@ from mambamap_ros.mapper.tracking.counterparts import Counterparts, find_counter
 from mambamap_ros.mapper.tracking.pose_correction import PoseCorrection
 from mambamap_ros.mapper.tracking.tracks import Flags, Rows, Tracks
 
-EVIDENCE_KEPT = 0.97
+EVIDENCE_KEPT = 0.85
 """From one frame to the next at any rate, since pose errors add up by the frame."""
 _SCORE_KEPT = 0.5
-_CHANGED_M = 3.5
+_CHANGED_M = 1.5
 _EDGE_M = 0.5
 _LEAST_SIGMA_M = 0.05
 _RING_GAP_M = 2.0

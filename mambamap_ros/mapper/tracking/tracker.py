@@ -15,9 +15,7 @@ from mambamap_ros.mapper.tracking.tracks import Tracks
 
 _LONGEST_UNSEEN_S = 3.0
 _UNSEEN_HALF_LIFE_S = 1.0
-# Shares of the frame's best score, so that they hold however a model's scores are calibrated.
-_WEAKEST_TRACKED = 0.1
-_WEAKEST_SHOWN_AT_ONCE = 0.15
+_WEAKEST_TRACKED = 0.02  # Of the frame's best score, so that it holds however a model's scores are calibrated.
 
 
 class Tracker:
@@ -55,11 +53,9 @@ class Tracker:
         lines.evidence[missed] *= EVIDENCE_KEPT
 
         rows = np.concatenate([continued, new, missed[lines.score[missed] >= _WEAKEST_TRACKED * best]])
-        shown = (lines.frames > 1) | (lines.score >= _WEAKEST_SHOWN_AT_ONCE * best)
-        shown[covered] = False
         rows = rows[np.argsort(-lines.score[rows], kind="stable")]
         self._tracks = lines.take(rows)
-        return lines.take(rows[shown[rows]]).elements(self._range, self._has_sigma)
+        return lines.take(rows[~np.isin(rows, covered)]).elements(self._range, self._has_sigma)
 
     def _carried_over(self, now_from_then: Array, seconds: float) -> Tracks | None:
         if self._tracks is None or seconds < 0:
