@@ -22,6 +22,7 @@ from mambamap_ros.mapper.images.camera_reader import CameraReader
 from mambamap_ros.mapper.images.preprocess import Resized, Views, checked_sightlines, join_views
 from mambamap_ros.mapper.lanes.dense_reading import with_dense_output
 from mambamap_ros.mapper.lanes.finder import LaneFinder
+from mambamap_ros.mapper.one_blas_thread import one_blas_thread
 from mambamap_ros.mapper.tracking.shapes import valid_shapes
 from mambamap_ros.mapper.tracking.tracker import Tracker
 from mambamap_ros.model.files.model_file import find_model, load_model
@@ -113,6 +114,10 @@ class Mapper:
     @torch.inference_mode()
     def step(self, frame: Frame) -> LocalMap:
         """Raises `InputError` for a frame that cannot be used, and then leaves the memory as it was."""
+        with one_blas_thread():
+            return self._step(frame)
+
+    def _step(self, frame: Frame) -> LocalMap:
         frame, images, local_map = self._read(with_checked_pose(frame))
         if not images:
             return replace(local_map, unseen=self._coverage.everywhere, out_of_view=self._coverage.everywhere)
