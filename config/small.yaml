@@ -1,4 +1,4 @@
-# MambaMap sized for 10 Hz on two cores. On generated drives alone, this is the recipe of `small-generated`.
+# MambaMap sized for two CPU cores. On generated drives alone, this is the recipe of `small-generated`.
 model:
   images:
     size: [112, 400]

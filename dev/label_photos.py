@@ -4,7 +4,8 @@
 
 It needs `pip install transformers`. A small head on DINOv2's features learns from rendered images, which have every
 `Surface`, and from the labels that the photos come with, which have only some. It then labels the photos, within what
-their own labels allow. A folder has `images/`, and may have `labels/` with an `info.json` that lists their values.
+their own labels allow, and `small-generated` adds the paint. A folder has `images/`, and may have `labels/` with an
+`info.json` that lists their values.
 """
 
 import json

@@ -59,7 +59,7 @@ def test_it_maps_unseen_roads_from_the_images(scenes, usual):
         images = [replace(image, data=rng.integers(256, size=(225, 400, 3), dtype=np.uint8)) for image in frame.images]
         return replace(frame, images=images)
 
-    assert usual.mean_ap >= 30
+    assert usual.mean_ap >= 50
     assert score(scenes[:2], noise) < 8
 
 
