@@ -33,7 +33,7 @@ def run(tmp_path_factory):
         lines = [replace(e, score=0.87, sigma=np.tile([0.25, 0.125], (len(e.points), 1))) for e in each.elements]
         maps.append(replace(each, stamp_ns=START_NS + each.stamp_ns, elements=lines))
     maps[2] = replace(maps[2], masked={NAME + "2": NAME})
-    maps[4] = replace(maps[4], has_pose=False, ego_pose=np.eye(4))
+    maps[4] = replace(maps[4], has_pose=False, ego_pose=np.eye(4), no_pose_cause="it is not finite")
     maps[7:] = moved_by(planar_pose(0, -100, 0), [replace(maps[7], memory_cleared="the pose jumped"), *maps[8:]])
     with RunFolder(out := tmp_path_factory.mktemp("run"), pictures=True) as folder:
         folder.start_drive(NAME)

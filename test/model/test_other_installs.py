@@ -3,14 +3,15 @@
 import logging
 import warnings
 
-import numpy as np
 import pytest
 import torch
 
+from dev.agreement import Mapped, compare
 from mambamap_ros import InputError, Mapper
 from mambamap_ros.model.files.pickles import read_state_dict
+from mambamap_ros.sources.datasets import open_dataset
 
-from support import FIXTURES, bag_cases
+from support import FIXTURES
 from support.command_line import call
 
 TINY = FIXTURES / "format-1" / "model.safetensors"
@@ -59,13 +60,13 @@ class Changed:
 
 
 @pytest.mark.parametrize("operators", [Lacking(), Changed(torch.ops.mkldnn)], ids=["lacking", "changed"])
-def test_a_torch_without_the_private_convolutions_gives_the_same_map(monkeypatch, operators):
-    def points():
-        return np.array([each.points for each in Mapper.load(None, "cpu", 0, False).step(*bag_cases.drive(1)).elements])
+def test_a_torch_without_the_private_convolutions_gives_the_same_map(monkeypatch, rendered, operators):
+    def mapped():
+        return Mapped(0, [Mapper.load(None, "cpu", 0, False).step(open_dataset(rendered)[0].frame(0)).elements])
 
-    expected = points()
+    expected = mapped()
     monkeypatch.setattr(torch.ops, "mkldnn", operators)
-    np.testing.assert_allclose(np.sort(points(), axis=0), np.sort(expected, axis=0), atol=0.01, rtol=0)
+    assert compare(expected, mapped()).median_metres < 1e-3
 
 
 def test_what_needs_a_newer_torch_says_so(monkeypatch, capsys, tmp_path):

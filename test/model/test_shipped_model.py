@@ -98,7 +98,7 @@ def test_its_onnx_files_give_the_plain_maps_with_any_cameras(scenes, plain, tmp_
         exported.reset()
         maps = [mapper.step(frame) for mapper in (exported, Mapper.load(min_score=0, precision="plain"))]
         np.testing.assert_allclose(*(road_grid(each).mean() for each in maps), atol=0.1)
-        assert compare(*(Mapped(0, [each.elements]) for each in maps)).median_metres < 1e-3
+        assert compare(*(Mapped(0, [each.elements]) for each in maps), least_score=0).median_metres < 1e-3
 
     for path in tmp_path.glob("*.onnx"):
         model = onnx.load(path)

@@ -42,10 +42,11 @@ def test_the_map_survives_its_process_a_failed_save_and_sigterm_to_the_group(tmp
             processes.kill(pid)
         last = vehicle.go(15)[-1]
         vehicle.told("mapping", "a new one takes over", 0)
-        assert (second := node.call("save_global_map")).success and covers(tmp_path / second.message, first, last)
+        second = node.call("save_global_map")
+        assert second.success and covers(tmp_path / second.message, first, last)
 
         others, saved = processes.children(node.process.pid), contents(tmp_path / "maps")
-        limit_files(others, max(len(data or "") for data in saved.values()) - 1)
+        limit_files(others, (tmp_path / second.message / "lanelet2_map.osm").stat().st_size // 2)
         refused = node.call("save_global_map")
         assert not refused.success and f"cannot write {tmp_path}" in refused.message
         assert contents(tmp_path / "maps") == saved
