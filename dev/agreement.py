@@ -41,14 +41,14 @@ def map_drives(mapper, scenes):
     return Mapped(result.mean_ap, frames)
 
 
-def compare(reference, other, least_score=DEFAULT_MIN_SCORE):
+def compare(reference, other):
     gaps = []
     for wanted, found in zip(reference.frames, other.frames, strict=True):
         distance = chamfer_distances(*(resample_all([e.points for e in side], SAMPLES) for side in (wanted, found)))
         gaps += [
             min((distance(row, column) for column, near in enumerate(found) if near.label == line.label), default=99)
             for row, line in enumerate(wanted)
-            if line.score >= least_score
+            if line.score >= DEFAULT_MIN_SCORE
         ]
     return Agreement(other.mean_ap - reference.mean_ap, float(np.median(gaps)))
 
