@@ -15,7 +15,7 @@ from mambamap_ros.sources.bags.frames import BagFrames
 from mambamap_ros.sources.topics.topic_settings import TopicSettings
 
 FRAMES = 20
-SEED = 2024
+SEED = 2027
 BAG = "drive"  # It is kept, for the README's next lines.
 
 
