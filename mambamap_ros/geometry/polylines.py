@@ -1,6 +1,5 @@
 """Polylines as [n, 2] arrays of metres."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,14 +15,12 @@ Points = NDArray[np.complex128]
 
 def arc_lengths(line: Array) -> Array:
     """Distance along the line to each of its points."""
-    steps, along = line[1:] - line[:-1], np.zeros(max(1, len(line)))
-    np.sqrt((steps * steps).sum(axis=1)).cumsum(out=along[1:])
-    return along
+    return np.concatenate([[0.0], np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1))])
 
 
 def close_ring(line: Array) -> Array:
     """With its ends joined, if the gap between them is shorter than its mean segment."""
-    if math.dist(line[0], line[-1]) * (len(line) - 1) >= arc_lengths(line)[-1]:
+    if np.linalg.norm(line[0] - line[-1]) * (len(line) - 1) >= arc_lengths(line)[-1]:
         return line
     joint = (line[:1] + line[-1:]) / 2
     return np.concatenate([joint, line[1:-1], joint])

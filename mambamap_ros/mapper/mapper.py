@@ -112,12 +112,9 @@ class Mapper:
         run_stages(self.runtime.stages, blank_inputs(self.config, self.device), self.config)
 
     @torch.inference_mode()
+    @one_blas_thread()
     def step(self, frame: Frame) -> LocalMap:
         """Raises `InputError` for a frame that cannot be used, and then leaves the memory as it was."""
-        with one_blas_thread():
-            return self._step(frame)
-
-    def _step(self, frame: Frame) -> LocalMap:
         frame, images, local_map = self._read(with_checked_pose(frame))
         if not images:
             return replace(local_map, unseen=self._coverage.everywhere, out_of_view=self._coverage.everywhere)

@@ -1,14 +1,16 @@
 """Keeps NumPy's products on one thread. Its other threads would go on spinning on the cores that torch needs."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    return _libraries().limit(limits=1)  # type: ignore[no-any-return]
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    with _libraries().limit(limits=1):
+        yield
 
 
 @cache

@@ -32,8 +32,6 @@ def _mended(line: MapElement) -> MapElement | None:
         before, after = np.roll(line.points, 1, axis=0) - line.points, np.roll(line.points, -1, axis=0) - line.points
         rows = np.delete(rows, abs(before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0]).argmin(), axis=0)
         rows = np.vstack([rows, rows[:1]])
-    elif not is_crossing and _meeting_segments(line.points) is None:
-        return line if arc_lengths(line.points)[-1] >= _SHORTEST_M else None
     rows = _untangled(rows)
     if is_crossing and (len(rows) < 4 or shapely.Polygon(rows[:, :2]).area < _SMALLEST_M2):
         return None

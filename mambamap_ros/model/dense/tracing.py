@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.special import expit, logit
 
-from mambamap_ros.geometry.polylines import MapRange
+from mambamap_ros.geometry.polylines import MapRange, interpolated
 from mambamap_ros.geometry.poses import Array
 from mambamap_ros.model.grid import cell_centres
 
@@ -55,20 +55,18 @@ def ridges(field: Array, level: float, map_range: MapRange) -> Iterator[Array]:
 
 def spans(line: Array, level: float) -> list[Array]:
     """The stretches of a ridge whose nearness is over `level`, but for dips that a dash's gap could explain."""
-    nearness = line[:, 2].tolist()
-    runs: list[list[int]] = []
-    for index in (index for index, each in enumerate(nearness) if each > level):
-        if not runs or index - runs[-1][1] > _BLIND_STEPS + 1:
-            runs.append([index, index])
-        runs[-1][1] = index
+    nearness = line[:, 2]
+    above = np.flatnonzero(nearness > level)
     stretches = []
-    for first, last in runs:
-        stretch = line[[first, *range(first, last + 1), last], :2]
-        for end, inner, outer in ((0, first, first - 1), (-1, last, last + 1)):
-            if 0 <= outer < len(line):
-                share = (nearness[inner] - level) / (nearness[inner] - nearness[outer])
-                stretch[end] += share * (line[outer, :2] - stretch[end])
-        stretches.append(stretch)
+    for run in np.split(above, np.flatnonzero(np.diff(above) > _BLIND_STEPS + 1) + 1) if len(above) else ():
+        ends = [
+            inner + (outer - inner) * (nearness[inner] - level) / (nearness[inner] - nearness[outer])
+            if 0 <= outer < len(line)
+            else inner
+            for inner, outer in ((run[0], run[0] - 1), (run[-1], run[-1] + 1))
+        ]
+        places = np.concatenate([ends[:1], np.arange(run[0], run[-1] + 1), ends[1:]])
+        stretches.append(interpolated(places, np.arange(len(line)), line[:, :2]))
     return stretches
 
 
