@@ -155,7 +155,7 @@ def test_tracking_is_on_unless_it_is_turned_off(rendered):
     arguments = (rendered, "--scene", open_dataset(rendered)[0].name, "--json")
     tracked, untracked = (json.loads(command(*arguments, *more)) for more in ([], ["--no-tracking"]))
     assert tracked["jitter_m"] < untracked["jitter_m"]
-    with pytest.raises(InputError, match=r"--no-tracking, .* are for a model"):
+    with pytest.raises(InputError, match="--no-tracking, --no-calibration and --precision are for a model"):
         command(rendered, "--maps", "maps.jsonl", "--no-tracking")
 
 

@@ -63,8 +63,9 @@ def test_a_replayed_scene_gives_the_maps_of_run(request, tmp_path, capsys):
     assert len(node.maps) == len(scene) and len(node.maps[0].cameras) == len(next(iter(scene.frames())).images)
     for received, expected in zip(node.maps, read(tmp_path / "maps.jsonl"), strict=True):
         assert_same_lines(received, expected)
-    shown = {(each.ns, each.id) for each in markers[0].markers if each.type == Marker.LINE_STRIP}
-    assert shown >= {(element.label.value, element.id) for element in node.maps[0].elements}
+    strips = [(each.ns, each.id) for each in markers[0].markers if each.type == Marker.LINE_STRIP]
+    shown = [(kind, number) for kind, number in strips if kind in ("crossing", "divider", "boundary")]
+    assert sorted(shown) == sorted((element.label.value, element.id) for element in node.maps[0].elements)
 
 
 def test_an_imported_streammapnet_runs_in_the_node(rendered, tmp_path):
